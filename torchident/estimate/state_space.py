@@ -1,0 +1,79 @@
+"""Starts for a linear state-space model."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from torchident import limits
+from torchident.arrays import Array
+from torchident.data.record import Data
+from torchident.errors import require_count
+from torchident.estimate.dynamics import DynamicsEstimator
+from torchident.estimate.free_run import distinct, run_states, solve, triangle
+from torchident.estimate.stretches import SAMPLES, Stretch, as_stretches, excerpts
+
+
+class LinearSystem(NamedTuple):
+    """x(t+1) = A x + B u, y = C x + D u + offset; `error` is the free run's RMS error."""
+
+    A: Array
+    B: Array
+    C: Array
+    D: Array
+    offset: Array
+    error: float
+
+
+def state_space_starts(
+    records: Sequence[Data], order: int, *, feedthrough: bool
+) -> list[LinearSystem]:
+    """A few different systems with no pole outside the unit circle, the best first.
+
+    Their states are uncorrelated and of about unit size on the records.
+    """
+    require_count("order", order, 1, limits.ORDER)
+    stretches = as_stretches(records)
+    nu, ny = stretches[0].u.shape[1], stretches[0].y.shape[1]
+    part = excerpts(stretches, int(np.clip(16 * SAMPLES // (order * (nu + 1) * ny), 4000, SAMPLES)))
+    candidates = DynamicsEstimator(stretches, order).candidates(order)
+    systems = sorted((fit_inputs(part, *pair, feedthrough) for pair in candidates), key=_error)
+    return [_whitened(s, part) for s in distinct(systems, lambda s: np.linalg.eigvals(s.A))]
+
+
+def fit_inputs(stretches: Sequence[Stretch], A: Array, C: Array, feedthrough: bool) -> LinearSystem:
+    """The least-squares B, D and offset in free run, with an initial state for each stretch."""
+    (ny, order), nu = C.shape, stretches[0].u.shape[1]
+    direct, dynamic = nu * feedthrough, order * (nu + 1)
+    size = dynamic + ny * (direct + 1) + 1
+    triangles = []
+    for u, y in stretches:
+        # The transposed system gives an output's sensitivity to a whole column of B in one run.
+        pulses = np.zeros((nu + 1, len(u), 1))
+        pulses[0, 0], pulses[1:, 1:, 0] = 1.0, u[:-1].T
+        blocks = np.zeros((ny, dynamic + direct + 2, size))
+        for i in range(ny):
+            responses = run_states(A.T, pulses * C[i]).transpose(0, 2, 1).reshape(dynamic, -1)
+            columns = np.vstack([responses, u.T[:direct], np.ones(len(u)), y[:, i]]).T
+            places = np.r_[:dynamic, dynamic + i * direct + np.arange(direct), i - ny - 1, -1]
+            blocks[i][:, places] = triangle(columns)
+        triangles.append(triangle(blocks.reshape(-1, size)))
+    parameters, rss = solve(triangles, order, ny)
+    B, D, offset = np.split(parameters, [order * nu, -ny])
+    D = D.reshape(ny, nu) if feedthrough else np.zeros((ny, nu))
+    count = max(sum(np.count_nonzero(~np.isnan(y)) for _, y in stretches), 1)
+    return LinearSystem(A, B.reshape(nu, order).T, C, D, offset, float(np.sqrt(rss / count)))
+
+
+def _error(system: LinearSystem) -> float:
+    return system.error
+
+
+def _whitened(system: LinearSystem, stretches: Sequence[Stretch]) -> LinearSystem:
+    A, B, C = system[:3]
+    states = np.vstack([run_states(A, (u @ B.T)[None])[0] for u, _ in stretches])
+    variances, axes = np.linalg.eigh(states.T @ states / len(states))
+    # A state that the input hardly moves keeps a moderate scale.
+    sizes = np.sqrt(np.maximum(variances, 1e-8 * max(variances[-1], 1.0)))[::-1]
+    basis, inverse = axes[:, ::-1] * sizes, (axes[:, ::-1] / sizes).T
+    return system._replace(A=inverse @ A @ basis, B=inverse @ B, C=C @ basis)

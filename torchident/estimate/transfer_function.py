@@ -1,0 +1,147 @@
+"""Starts for transfer functions with one denominator for each output."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from torchident import limits
+from torchident.arrays import Array
+from torchident.data.record import Data
+from torchident.errors import InputError, require_count
+from torchident.estimate.dynamics import DynamicsEstimator
+from torchident.estimate.free_run import all_pole, distinct, solve, triangle
+from torchident.estimate.stretches import Stretch, aligned, as_stretches, excerpts
+from torchident.estimate.terms import lagged
+
+MARGIN = 1e-6  # the least distance of a pole from the unit circle
+
+
+class TransferFunctions(NamedTuple):
+    """y_i = sum_j B_ij / A_i u_j + offset_i; `error` is the free run's RMS error.
+
+    A_i = 1 + a[i, 0] q^-1 + ... and B_ij = b[i, j, 0] q^-nk_j + b[i, j, 1] q^-(nk_j + 1) + ...
+    """
+
+    a: Array
+    b: Array
+    offset: Array
+    error: float
+
+
+def transfer_function_starts(
+    records: Sequence[Data], na: int, nb: int, nk: int | Sequence[int]
+) -> list[TransferFunctions]:
+    """A few different, strictly stable models with na poles and nb taps, the best first."""
+    require_count("na", na, 0, limits.ORDER)
+    ranked = []
+    for stretches in single_outputs(records, nb, nk):
+        estimator = DynamicsEstimator(stretches, na, max(nb - 1 - na, 0)) if na else None
+        fits = ranked_fits(excerpts(stretches), estimator, na, nb)
+        ranked.append(distinct(fits, lambda fit: np.roots(np.r_[1.0, fit.a[0]])))
+    return [
+        _stacked([fits[min(rank, len(fits) - 1)] for fits in ranked])
+        for rank in range(max(map(len, ranked)))
+    ]
+
+
+def fit_taps(
+    records: Sequence[Data], a: Array, nb: int, nk: int | Sequence[int]
+) -> TransferFunctions:
+    """The least-squares taps and offsets in free run, for denominators `a` of shape (ny, na).
+
+    Each record has its own initial state. Poles may lie on the unit circle.
+    """
+    outputs = zip(single_outputs(records, nb, nk), a, strict=True)
+    return _stacked([_fit(excerpts(stretches), row, nb) for stretches, row in outputs])
+
+
+def single_outputs(
+    records: Sequence[Data], nb: int, nk: int | Sequence[int]
+) -> list[list[Stretch]]:
+    """For each output, the stretches that measure it, with the inputs delayed by nk."""
+    require_count("nb", nb, 1, limits.ORDER)
+    names = records[0].outputs
+    nu = records[0].u.shape[1]
+    given = list(nk) if isinstance(nk, Sequence | np.ndarray) else [nk] * nu
+    if len(given) != nu:
+        raise InputError(f"nk has {len(given)} delays, but the data has {nu} inputs")
+    delays = [require_count("nk", delay, 0, limits.ORDER) for delay in given]
+    stretches = aligned(as_stretches(records), delays)
+    outputs = [
+        [Stretch(u, y[:, i : i + 1]) for u, y in stretches if not np.isnan(y[nb - 1 :, i]).all()]
+        for i in range(len(names))
+    ]
+    for name, measured in zip(names, outputs, strict=True):
+        if not measured:
+            raise InputError(
+                f"the model looks back {max(delays) + nb - 1} samples, "
+                f"but no record has a value of {name!r} that late"
+            )
+    return outputs
+
+
+def ranked_fits(
+    stretches: Sequence[Stretch], estimator: DynamicsEstimator | None, na: int, nb: int
+) -> list[TransferFunctions]:
+    """A fit of one output for each candidate denominator, the best first."""
+    if estimator is None:
+        return [_fit(stretches, np.zeros(0), nb)]
+    poles = [np.linalg.eigvals(A) for A, _ in estimator.candidates(na)]
+    poles.append(np.roots(np.r_[1.0, _arx_denominator(stretches, na, nb)]))
+    fits = [_fit(stretches, _stable_denominator(roots), nb) for roots in poles]
+    return sorted(fits, key=lambda fit: fit.error)
+
+
+def _fit(stretches: Sequence[Stretch], a: Array, nb: int) -> TransferFunctions:
+    triangles, count = [], 0
+    for u, y in stretches:
+        # The run begins where every tap is known; a pulse there spans the initial states.
+        first, pulse = nb - 1, np.zeros((len(u), 1))
+        if len(u) > first:
+            pulse[0] = 1.0
+            filtered = all_pole(a, np.hstack([pulse, u]))
+            free = np.nan_to_num(lagged(filtered[: len(u) - first, 0], range(len(a))), copy=False)
+            taps = lagged(filtered[:, 1:], range(nb))[first:]
+            triangles.append(
+                triangle(np.vstack([free.T, taps.T, np.ones(len(taps)), y[first:].T]).T)
+            )
+            count += np.count_nonzero(~np.isnan(y[first:]))
+    parameters, rss = solve(triangles, len(a), 1)
+    b, offset = parameters[:-1].reshape(1, -1, nb), parameters[-1:]
+    return TransferFunctions(a[None], b, offset, float(np.sqrt(rss / max(count, 1))))
+
+
+def _arx_denominator(stretches: Sequence[Stretch], na: int, nb: int) -> Array:
+    rows = np.vstack(
+        [
+            np.hstack([-lagged(y, range(1, na + 1)), lagged(u, range(nb)), np.ones_like(y), y])
+            for u, y in stretches
+        ]
+    )
+    square = triangle(rows[~np.isnan(rows.sum(axis=1))])
+    return np.linalg.lstsq(square[:, :-1], square[:, -1])[0][:na]
+
+
+def _stable_denominator(poles: Array) -> Array:
+    """The poles mirrored into the unit circle, and drawn in until rounding leaves them there."""
+    poles = poles / np.maximum(np.abs(poles), 1) ** 2
+    margin = MARGIN
+    while True:
+        a = np.poly(poles / np.maximum(np.abs(poles) / (1 - margin), 1)).real[1:]
+        if _is_stable(a):
+            return a
+        margin = min(2 * margin, 1.0)
+
+
+def _is_stable(a: Array) -> bool:
+    """The Schur-Cohn test: every reflection coefficient lies within (-1, 1)."""
+    while len(a) and abs(a[-1]) < 1 - 1e-13:
+        a = (a[:-1] - a[-1] * a[-2::-1]) / (1 - a[-1] ** 2)
+    return not len(a)
+
+
+def _stacked(outputs: Sequence[TransferFunctions]) -> TransferFunctions:
+    a, b, offset, errors = zip(*outputs, strict=True)
+    error = float(np.sqrt(np.mean(np.square(errors))))
+    return TransferFunctions(np.vstack(a), np.vstack(b), np.concatenate(offset), error)
