@@ -1,7 +1,10 @@
 """Optimizers that know no model: each works on a `Problem`, or on a plain torch closure."""
 
+from torchident.optim.adels import ADELS
 from torchident.optim.base import FlatOptimizer
+from torchident.optim.de import DE
 from torchident.optim.function import FunctionProblem
+from torchident.optim.ga import GA
 from torchident.optim.lbfgs import LBFGS
 from torchident.optim.lm import LM
 from torchident.optim.population import PopulationOptimizer
@@ -9,6 +12,9 @@ from torchident.optim.problem import NormalEquations, Problem
 from torchident.optim.pso import PSO
 
 __all__ = [
+    "ADELS",
+    "DE",
+    "GA",
     "LBFGS",
     "LM",
     "PSO",

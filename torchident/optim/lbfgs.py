@@ -82,7 +82,7 @@ class LBFGS(FlatOptimizer):
             self.offer(point.theta, point.loss)
             self.gradient = point.gradient
             if point.length == 0 or self.slow_iterations >= _PATIENCE:
-                self.stop_reason = "Converged: the loss no longer falls."
+                self.stop_reason = "The loss no longer falls."
                 return
 
     def _direction(self) -> Array:

@@ -27,7 +27,8 @@ class LM(FlatOptimizer):
     """Least squares by Levenberg-Marquardt, one Jacobian a step.
 
     A move d solves (J'J + damping D) d = -J'r, with Marquardt's diagonal D. A Jacobian costs many
-    losses, so each step tries several dampings on it, and then extends the best move.
+    losses, so each step tries several dampings on it, and then extends the best move. Between steps
+    the damping follows Nielsen's rule.
 
     Args:
         damping: its first value.
@@ -72,29 +73,26 @@ class LM(FlatOptimizer):
         if self.best_loss >= enough:
             self._sweep_damping(problem, model, origin)
         if self.best_loss >= enough:
-            self.stop_reason = "Converged: the loss no longer falls."
+            self.stop_reason = "The loss no longer falls."
             return
         self._extend(problem, self.best - origin)
 
     def _search_damping(
         self, problem: Problem, model: NormalEquations, origin: Array, scale: Array
     ) -> None:
-        """Raise the damping until a move succeeds, or lower it for as long as that pays."""
+        """Raise the damping until a move succeeds, or, where the model holds, lower it."""
         before, growth = self.best_loss, 2.0
         while not (trial := self._try(problem, model, origin, self.damping * scale)).loss < before:
             if 0 <= trial.promised <= _ROUNDING * before or self.damping >= _MOST_DAMPING:
                 return
             self.damping *= growth
             growth *= 2
-        if growth == 2:
+        if growth == 2 and before - trial.loss > 0.9 * trial.promised:
             while self.damping > _LEAST_DAMPING:
                 bolder = self._try(problem, model, origin, self.damping / 3 * scale)
-                if not bolder.loss < trial.loss:
+                if not bolder.loss < trial.loss - 1e-3 * min(trial.loss, before - trial.loss):
                     break
-                gain = trial.loss - bolder.loss
                 trial, self.damping = bolder, self.damping / 3
-                if gain < 1e-3 * trial.loss and gain < 1e-3 * (before - trial.loss):
-                    break
         ratio = min((before - trial.loss) / trial.promised, 1.0)
         self.damping = max(self.damping * max(1 / 3, 1 - (2 * ratio - 1) ** 3), _LEAST_DAMPING)
 

@@ -13,7 +13,10 @@ from torchident.optim.base import FlatOptimizer, Interval, interval, require_num
 from torchident.optim.problem import Problem
 
 _MOST_DRAWS = 50  # whole populations drawn in search of one finite cost
-_SAME_POINT = 1e-6  # as a fraction of the box
+_MOST_AXES = 200  # parameters, past which principal axes cost more than they give
+_CHECK_EVERY = 5  # generations
+_AXES_LIFE = 4  # generations, with few parameters
+_SAME_POINT, _RUNAWAY = 1e-6, 1e30  # distances, in widths of the box
 
 
 class PopulationOptions(TypedDict, total=False):
@@ -44,14 +47,15 @@ class PopulationOptimizer(FlatOptimizer):
         restart: whether a stalled run is followed by another.
         restarts: the most runs after the first.
         tolerance: a run has stalled when half of its members' costs are within this fraction of
-            its best, or when `patience` generations have not lowered its best by this fraction.
+            its best, or when `patience` generations have lowered neither its best nor its
+            median by this fraction.
         keep_start: whether the start is a member of the first population.
         box: the finite region (low, high) where members are drawn. They may leave it, but never
             the bounds. By default the bounds where finite, and else a region around the start.
     """
 
     needs = "losses"
-    default_steps = 200
+    default_steps = 100
 
     def __init__(
         self,
@@ -80,12 +84,15 @@ class PopulationOptimizer(FlatOptimizer):
         self.patience = require_count("patience", patience, 1)
         self.keep_start = keep_start
         self.corner, self.width = self._box(box)
+        self.unit = np.where(self.width > 0, self.width, 1.0)
+        self.scatter = self.axes = np.zeros((1, 1))
         self.members = np.empty((0, self.size))
         self.costs = np.empty(0)
         self.stalled = True  # so that the first generation draws members
         self.runs = 0
         self.age = 0  # generations of this run
-        self.milestone, self.milestone_age = math.inf, 0  # this run's last real improvement
+        self.milestones = [math.inf] * 2  # its best and median costs when one last really fell
+        self.milestone_age = 0
         self.record, self.record_cost = self.best, math.inf  # the best of the finished runs
 
     def propose(self) -> Array:
@@ -105,9 +112,36 @@ class PopulationOptimizer(FlatOptimizer):
         """Uniform points of the box."""
         return self.clip(self.corner + self.width * self.rng.random((count, self.size)))
 
+    def leaders(self, share: float) -> Array:
+        """For each member a random one from the best `share` of the population."""
+        ranks = self.rng.random(self.population) * (share * self.population)
+        return self.members.take(self.costs.argsort()[ranks.astype(int)], axis=0)
+
+    def stretch(self, moves: Array, weights: Array) -> Array:
+        """Scale moves (..., population, parameters) by weights of that shape, one for each axis.
+
+        Most rows use the principal axes of the better members, and so follow a valley in any
+        direction. The rest use the parameters' own axes, which suit separable costs.
+        """
+        stretched = moves * weights
+        if self.size > _MOST_AXES:
+            return stretched
+        if self.age % _AXES_LIFE == 0:
+            good = self.members[self._better_half()]
+            centred = (good - good.mean(axis=0)) / self.unit
+            # With many parameters, one generation is too small a sample.
+            memory = max(1 - 0.2 * len(good) / self.size, 0) if self.age else 0
+            self.scatter = memory * self.scatter + centred.T @ centred
+        if self.age % (_AXES_LIFE * (1 + self.size // 32)) == 0:
+            self.axes = np.ascontiguousarray(np.linalg.eigh(self.scatter)[1])
+        rows = np.s_[..., self.population // 4 :, :]
+        along_axes = moves[rows] / self.unit @ self.axes
+        stretched[rows] = (along_axes * weights[rows]) @ self.axes.T * self.unit
+        return stretched
+
     def diagnostics(self) -> dict[str, float]:
         """The members' standard deviation as a fraction of the box, and the restarts so far."""
-        spread = self._in_boxes(self.members.std(axis=0)).mean() if self.runs else 0.0
+        spread = (self.members.std(axis=0) / self.unit).mean() if self.runs else 0.0
         return {"spread": float(spread), "restarts": float(max(self.runs - 1, 0))}
 
     def advance(self, problem: Problem) -> None:
@@ -118,7 +152,7 @@ class PopulationOptimizer(FlatOptimizer):
             candidates = self.clip(self.propose())
             self.select(candidates, self._evaluate(problem, candidates))
             self.age += 1
-            self.stalled = self._has_stalled()
+            self.stalled = self.age % _CHECK_EVERY == 0 and self._has_stalled()
             if self.stalled:
                 self._end_run()
                 if self.stop_reason:
@@ -139,9 +173,6 @@ class PopulationOptimizer(FlatOptimizer):
         if not np.isfinite(high - low).all():
             raise InputError("box must be finite, and so must the start")
         return low, high - low
-
-    def _in_boxes(self, distance: Array) -> Array:
-        return distance / np.where(self.width > 0, self.width, 1.0)
 
     def _evaluate(self, problem: Problem, candidates: Array) -> Array:
         costs = problem.losses(candidates)
@@ -165,30 +196,33 @@ class PopulationOptimizer(FlatOptimizer):
             )
         self.runs += 1
         self.stalled = False
-        self.age, self.milestone, self.milestone_age = 0, math.inf, 0
+        self.age, self.milestones, self.milestone_age = 0, [math.inf] * 2, 0
         self.reset()
 
     def _has_stalled(self) -> bool:
-        ranked = np.sort(self.costs)
-        least, median = float(ranked[0]), float(ranked[len(ranked) // 2])
+        good = self._better_half()
+        least, median = self.costs[good[[0, -1]]].tolist()
         margin = self.tolerance * abs(least)
-        if least + margin < self.milestone:
-            self.milestone, self.milestone_age = least, self.age
-        if self.age - self.milestone_age >= self.patience:
-            return True
-        if self.age % 10:
-            return False
+        if least + margin < self.milestones[0] or median + margin < self.milestones[1]:
+            self.milestones, self.milestone_age = [least, median], self.age
         # Costs that tend to zero never agree to a fraction, but their members meet.
-        extent = self._in_boxes(np.ptp(self.members, axis=0)).max()
-        return median - least <= margin or bool(extent < 1e-3 * _SAME_POINT)
+        extent = float((np.ptp(self.members[good], axis=0) / self.unit).max())
+        return (
+            median - least <= margin
+            or not 1e-3 * _SAME_POINT < extent < _RUNAWAY
+            or self.age - self.milestone_age >= self.patience
+        )
+
+    def _better_half(self) -> np.ndarray:
+        return self.costs.argsort()[: self.population // 2 + 1]
 
     def _end_run(self) -> None:
         leader = self.costs.argmin()
         theta, cost = self.members[leader], float(self.costs[leader])
         same_cost = abs(cost - self.record_cost) <= 10 * self.tolerance * abs(self.best_loss)
-        same_point = self._in_boxes(np.abs(theta - self.record)).max() < _SAME_POINT
+        same_point = (np.abs(theta - self.record) / self.unit).max() < _SAME_POINT
         if self.runs > 1 and (same_cost or same_point):
-            self.stop_reason = "Converged: two independent runs agree on the best cost."
+            self.stop_reason = "Two independent runs agree on the best cost."
         elif self.restarts == 0:
             self.stop_reason = "The search has stalled: restarts may find a lower cost."
         elif self.runs > self.restarts:

@@ -9,8 +9,7 @@ from torchident.arrays import Array
 from torchident.optim.base import require_number
 from torchident.optim.population import PopulationOptimizer, PopulationOptions
 
-_ELITE = 0.15  # the share of the swarm that leads
-_AXES_LIFE = 4  # generations
+_ELITE = 0.05  # the share of the swarm that leads
 
 
 class PSO(PopulationOptimizer):
@@ -18,8 +17,8 @@ class PSO(PopulationOptimizer):
 
         velocity <- inertia velocity + cognitive R1 (own best - x) + social R2 (leader - x)
 
-    Each particle's leader is drawn from the swarm's elite. R1 and R2 scale by uniform numbers along
-    the principal axes of the members, so that the swarm follows valleys in any direction.
+    Each particle's leader is drawn from the swarm's elite. R1 and R2 scale by uniform numbers,
+    mostly along the members' principal axes, so that the swarm follows valleys in any direction.
 
     Other options: see `PopulationOptimizer`.
     """
@@ -29,9 +28,9 @@ class PSO(PopulationOptimizer):
         params: ParamsT,
         *,
         population: int = 64,
-        inertia: float = 0.5,
-        cognitive: float = 1.5,
-        social: float = 1.5,
+        inertia: float = 0.65,
+        cognitive: float = 1.4,
+        social: float = 1.2,
         **options: Unpack[PopulationOptions],
     ) -> None:
         super().__init__(params, population=population, **options)
@@ -39,28 +38,17 @@ class PSO(PopulationOptimizer):
         self.cognitive = require_number("cognitive", cognitive)
         self.social = require_number("social", social)
         self.positions = self.velocities = self.members
-        self.axes = np.empty((0, 0))
 
     def reset(self) -> None:
         self.positions = self.members.copy()
         self.velocities = (self.draw(self.population) - self.positions) / 2
 
     def propose(self) -> Array:
-        order = self.costs.argsort()
-        elite = self.rng.random(self.population) * (_ELITE * self.population)
-        leaders = self.members[order[elite.astype(int)]]
-        pulls = np.array([self.members, leaders]) - self.positions
+        pulls = np.array([self.members, self.leaders(_ELITE)]) - self.positions
         weights = self.rng.random(pulls.shape)
         weights[0] *= self.cognitive
         weights[1] *= self.social
-        if self.size < self.population:
-            if self.age % _AXES_LIFE == 0:
-                good = self.members[order[: max(self.population // 2, self.size + 1)]]
-                centred = good - good.mean(axis=0)
-                self.axes = np.ascontiguousarray(np.linalg.eigh(centred.T @ centred)[1])
-            pull = (pulls @ self.axes * weights).sum(axis=0) @ self.axes.T
-        else:
-            pull = (pulls * weights).sum(axis=0)
+        pull = self.stretch(pulls, weights).sum(axis=0)
         moved = self.clip(self.positions + self.inertia * self.velocities + pull)
         self.velocities, self.positions = moved - self.positions, moved
         return moved
