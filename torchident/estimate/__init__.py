@@ -1,0 +1,1 @@
+"""Closed-form estimates in NumPy and SciPy, from which the models start."""

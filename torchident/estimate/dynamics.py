@@ -9,10 +9,11 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy.linalg import cholesky, solve_triangular
+from scipy.linalg import cholesky, lstsq, solve_triangular
 
 from torchident.arrays import Array
 from torchident.estimate.stretches import Stretch, decimated, excerpts, interpolated
+from torchident.estimate.terms import Indices
 
 Dynamics = tuple[Array, Array]
 
@@ -52,7 +53,7 @@ class DynamicsEstimator:
         for factor, basis in self.bases:
             observability = basis[:, :order]
             if observability.shape[1] == order:
-                shift = np.linalg.lstsq(observability[: -self.ny], observability[self.ny :])[0]
+                shift = lstsq(observability[: -self.ny], observability[self.ny :])[0]
                 yield _stable_root(shift, factor), observability[: self.ny]
         lags = np.diag(np.linspace(0.8, 0.0, order)) + 0.5 * np.eye(order, k=1)
         yield lags, np.eye(order)[np.arange(self.ny) * order // self.ny]
@@ -94,6 +95,19 @@ class DynamicsEstimator:
         return np.nan_to_num(signals[lags:, nu:]).clip(-1e100, 1e100)
 
 
+def rising_orders(order: int) -> list[int]:
+    """Orders to fit on the way to `order`.
+
+    Surplus poles go to the noise and can spoil the others, so a simpler fit is worth extending.
+    """
+    return sorted({min(order, 2), order if order < 6 else 2 * (order // 3), order})
+
+
+def spare_poles(count: int) -> Array:
+    """Fast, distinct poles that do little harm when added to a model."""
+    return np.linspace(0.1, 0.5, count)
+
+
 def window_covariance(stretches: Sequence[Stretch], width: int) -> Array | None:
     """The covariance of [u(t), y(t), u(t+1), y(t+1), ...] over `width` samples.
 
@@ -123,7 +137,7 @@ def window_covariance(stretches: Sequence[Stretch], width: int) -> Array | None:
     return total - np.outer(mean, mean) + np.diag(1e-13 * np.diag(total) + 1e-30)
 
 
-def _whole_windows(signal: Array, width: int) -> np.ndarray:
+def _whole_windows(signal: Array, width: int) -> Indices:
     gaps = np.r_[0, np.cumsum(np.isnan(signal))]
     return np.flatnonzero(gaps[width:] == gaps[:-width])
 

@@ -8,11 +8,14 @@ from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
+from scipy.linalg import lstsq
 from scipy.linalg.lapack import dgeqrf, dtbtrs
 
 from torchident.arrays import Array
 
 Start = TypeVar("Start")
+Poles = NDArray[np.inexact]
 
 TINY = 1e-100  # added to a drive, it keeps a decaying response out of the slow subnormal numbers
 STARTS = 4
@@ -47,6 +50,12 @@ def triangle(columns: Array) -> Array:
     return square
 
 
+def least_squares(columns: Array) -> Array:
+    """The weights of the other columns that best give the last, where that is not NaN."""
+    square = triangle(columns)
+    return lstsq(square[:, :-1], square[:, -1])[0]
+
+
 def solve(triangles: Sequence[Array], states: int, offsets: int) -> tuple[Array, float]:
     """The shared parameters and the residual sum of squares, from one triangle a stretch.
 
@@ -60,13 +69,13 @@ def solve(triangles: Sequence[Array], states: int, offsets: int) -> tuple[Array,
     ridge = np.full(len(scale), 1e-11)
     ridge[-offsets:] += 0.03 * abs(output[-1]) / scale[-offsets:]
     padded = np.vstack([matrix, np.diag(ridge)]), np.r_[output, np.zeros(len(ridge))]
-    parameters = np.linalg.lstsq(*padded)[0]
+    parameters = lstsq(*padded)[0]
     return parameters / scale, float(np.sum((matrix @ parameters - output) ** 2))
 
 
-def distinct(ranked: Sequence[Start], poles: Callable[[Start], Array]) -> list[Start]:
+def distinct(ranked: Sequence[Start], poles: Callable[[Start], Poles]) -> list[Start]:
     """The first few starts whose poles differ by a fair part of their distance from instability."""
-    kept: list[tuple[Start, Array]] = []
+    kept: list[tuple[Start, Poles]] = []
     for start in ranked:
         new = poles(start)
         if not any(_covers(new, old) and _covers(old, new) for _, old in kept):
@@ -76,6 +85,6 @@ def distinct(ranked: Sequence[Start], poles: Callable[[Start], Array]) -> list[S
     return [start for start, _ in kept]
 
 
-def _covers(poles: Array, others: Array) -> bool:
+def _covers(poles: Poles, others: Poles) -> bool:
     near = np.abs(poles[:, None] - others) <= 0.2 * (1 - np.abs(others)) + 1e-5
     return bool(near.any(axis=0).all())

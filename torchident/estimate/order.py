@@ -7,11 +7,12 @@ import numpy as np
 from torchident.data.record import Data
 from torchident.estimate.dynamics import DynamicsEstimator
 from torchident.estimate.stretches import Stretch, excerpts
-from torchident.estimate.transfer_function import ranked_fits, single_outputs
+from torchident.estimate.transfer_function import TransferFunctions, ranked_fits, single_outputs
 
-MAX_ORDER = 8
-NEAR = 0.03  # errors within this share of each other count as equal
-EXACT = 1e-6  # and so do all below this one
+MAX_ORDER = 10
+PATIENCE = 4
+WORTH = 0.04  # the share of the error that a pole must remove: misfit is rarely white noise
+EXACT = 1e-6  # errors below this count as equal
 
 
 def estimate_order(records: Sequence[Data], nk: int | Sequence[int]) -> int:
@@ -22,17 +23,32 @@ def estimate_order(records: Sequence[Data], nk: int | Sequence[int]) -> int:
     return max(_order(stretches) for stretches in single_outputs(records, 1, nk))
 
 
+def affordable_order(stretches: Sequence[Stretch]) -> int:
+    """The highest order worth trying on one output's stretches."""
+    per_order = 1 + stretches[0].u.shape[1] + len(stretches)
+    longest = max(len(u) for u, _ in stretches)
+    return int(np.clip(min(_samples(stretches) // (4 * per_order), longest // 4), 1, MAX_ORDER))
+
+
+def information(stretches: Sequence[Stretch], fit: TransferFunctions) -> float:
+    """The BIC of a fit to one output, its initial states counted."""
+    samples, parameters = _samples(stretches), fit.b.size + fit.a.size * (1 + len(stretches))
+    return float(2 * samples * np.log(max(fit.error, EXACT)) + parameters * np.log(samples))
+
+
 def _order(stretches: Sequence[Stretch]) -> int:
     part = excerpts(stretches, 8000)
-    samples = sum(np.count_nonzero(~np.isnan(y)) for _, y in part)
-    per_order = 1 + part[0].u.shape[1] + len(part)
-    longest = max(len(u) for u, _ in part)
-    most = int(np.clip(min(samples // (4 * per_order), longest // 4), 1, MAX_ORDER))
+    most = affordable_order(part)
     estimator = DynamicsEstimator(stretches, most)
-    costs = []
+    costs: list[float] = []
+    fits: list[TransferFunctions] = []
     for order in range(1, most + 1):
-        error = max(ranked_fits(part, estimator, order, order)[0].error, EXACT)
-        costs.append(np.log(error) + order * per_order * np.log(samples) / (2 * samples))
-        if error == EXACT:
+        fits = ranked_fits(part, estimator, order, order, fits)
+        costs.append(information(part, fits[0]) / (2 * _samples(part)) + WORTH * order)
+        if fits[0].error <= EXACT or order - np.argmin(costs) > PATIENCE:
             break
-    return 1 + int(np.argmax(np.array(costs) <= min(costs) + NEAR))
+    return 1 + int(np.argmin(costs))
+
+
+def _samples(stretches: Sequence[Stretch]) -> int:
+    return max(sum(int(np.count_nonzero(~np.isnan(y))) for _, y in stretches), 1)

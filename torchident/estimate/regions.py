@@ -121,9 +121,7 @@ def _alternate(
 ) -> _Mixture:
     previous = np.inf
     for _ in range(rounds):
-        weighted = mixture.shares[:, None] * z
-        normal = weighted @ z.T + 1e-8 * np.eye(len(z))
-        coefficients = np.linalg.solve(normal, weighted @ y.T).transpose(0, 2, 1)
+        coefficients = _regress(z, y, mixture.shares)
         variance = _variance(z, y, mixture._replace(coefficients=coefficients))
         separator = _separate(z, mixture.shares, mixture.separator, ridge)
         mixture = _assign(z, y, separator, coefficients, variance, ridge)
@@ -131,6 +129,12 @@ def _alternate(
             break
         previous = mixture.cost
     return mixture
+
+
+def _regress(z: Array, y: Array, shares: Array) -> Array:
+    weighted = shares[:, None] * z
+    solution = np.linalg.solve(weighted @ z.T + 1e-8 * np.eye(len(z)), weighted @ y.T)
+    return solution.transpose(0, 2, 1).astype(float)
 
 
 def _variance(z: Array, y: Array, mixture: _Mixture) -> Array:

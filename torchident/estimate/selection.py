@@ -12,6 +12,7 @@ from scipy.linalg import solve_triangular
 
 from torchident.arrays import Array
 from torchident.errors import InputError
+from torchident.estimate.free_run import triangle
 from torchident.estimate.terms import Correlator, Indices, evaluate_terms, known_chunks
 
 RESOLUTION = 1e-13  # the share of a sum of squares below which a Gram matrix holds only rounding
@@ -60,9 +61,9 @@ def select_terms(
     max_terms = min(max_terms, max(candidates.samples // 2, 1))
     chosen = candidates.extend(kept, max_terms, penalty)
     chosen = sorted(candidates.improve(chosen, len(kept), max_terms, penalty))
-    triangle = _triangle(variables, target, terms[chosen])
-    coefficients = np.linalg.solve(triangle[:-1, :-1], triangle[:-1, -1])
-    return Selection(np.array(chosen, dtype=np.intp), coefficients, float(triangle[-1, -1] ** 2))
+    square = _triangle(variables, target, terms[chosen])
+    coefficients = solve_triangular(square[:-1, :-1], square[:-1, -1])
+    return Selection(np.array(chosen, dtype=np.intp), coefficients, float(square[-1, -1] ** 2))
 
 
 def term_penalty(samples: int, candidates: int) -> float:
@@ -72,11 +73,11 @@ def term_penalty(samples: int, candidates: int) -> float:
 
 def _triangle(variables: Array, target: Array, terms: Indices) -> Array:
     """R of the QR decomposition of [terms, target], which keeps the digits that Z'Z loses."""
-    triangle = np.zeros((len(terms) + 1,) * 2)
+    square = np.zeros((len(terms) + 1,) * 2)
     for rows, values in known_chunks(variables, target):
         block = np.column_stack([evaluate_terms(rows, terms), values])
-        triangle = np.linalg.qr(np.vstack([triangle, block]), mode="r")
-    return triangle
+        square = triangle(np.vstack([square, block]))
+    return square
 
 
 class _Projection(NamedTuple):
@@ -100,7 +101,7 @@ class _Candidates:
             self.energy += self.correlate(rows**2, np.ones(len(rows)))
             self.correlation += self.correlate(rows, values)
             self.samples += len(rows)
-            self.total += values @ values
+            self.total += float(values @ values)
         if not self.samples:
             raise InputError("no sample has its output and all of its lags; use fewer lags")
         self.floor = RESOLUTION * self.total + np.finfo(float).tiny

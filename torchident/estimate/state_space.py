@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from torchident import limits
 from torchident.arrays import Array
 from torchident.data.record import Data
 from torchident.errors import require_count
-from torchident.estimate.dynamics import DynamicsEstimator
+from torchident.estimate.dynamics import Dynamics, DynamicsEstimator, rising_orders, spare_poles
 from torchident.estimate.free_run import distinct, run_states, solve, triangle
 from torchident.estimate.stretches import SAMPLES, Stretch, as_stretches, excerpts
 
@@ -36,8 +37,11 @@ def state_space_starts(
     stretches = as_stretches(records)
     nu, ny = stretches[0].u.shape[1], stretches[0].y.shape[1]
     part = excerpts(stretches, int(np.clip(16 * SAMPLES // (order * (nu + 1) * ny), 4000, SAMPLES)))
-    candidates = DynamicsEstimator(stretches, order).candidates(order)
-    systems = sorted((fit_inputs(part, *pair, feedthrough) for pair in candidates), key=_error)
+    estimator = DynamicsEstimator(stretches, order)
+    systems: list[LinearSystem] = []
+    for size in rising_orders(order):
+        pairs = [*estimator.candidates(size), *(_extended(best, size) for best in systems[:1])]
+        systems = sorted((fit_inputs(part, *p, feedthrough) for p in pairs), key=lambda s: s.error)
     return [_whitened(s, part) for s in distinct(systems, lambda s: np.linalg.eigvals(s.A))]
 
 
@@ -65,8 +69,10 @@ def fit_inputs(stretches: Sequence[Stretch], A: Array, C: Array, feedthrough: bo
     return LinearSystem(A, B.reshape(nu, order).T, C, D, offset, float(np.sqrt(rss / count)))
 
 
-def _error(system: LinearSystem) -> float:
-    return system.error
+def _extended(system: LinearSystem, order: int) -> Dynamics:
+    spare, ny = order - len(system.A), len(system.C)
+    seen = np.eye(ny)[:, np.arange(spare) % ny]
+    return block_diag(system.A, np.diag(spare_poles(spare))), np.hstack([system.C, seen])
 
 
 def _whitened(system: LinearSystem, stretches: Sequence[Stretch]) -> LinearSystem:
