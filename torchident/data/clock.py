@@ -53,7 +53,11 @@ def find_clock(
     named = [i for i in free if any(map(TIME.fullmatch, _time_words(table.columns[i])))]
     stamped = [i for i in free if holds_stamps(table.columns[i].cells)]
     stamped.sort(key=lambda i: ":" not in str(table.columns[i].cells.iloc[0]))
-    hinted = [i for i in free if _time_words(table.columns[i])]
+    hinted = [
+        i
+        for i in free
+        if _time_words(table.columns[i]) or any(map(TIME.fullmatch, _words(table.columns[i].label)))
+    ]
     first = [i for i in free if i == 0 or table.nested]
     faults = []
     for position in dict.fromkeys(named + stamped + hinted + first):

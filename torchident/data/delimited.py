@@ -14,14 +14,14 @@ import pandas as pd
 from torchident import limits
 from torchident.data import cells
 from torchident.data.cells import Kind
-from torchident.data.layout import FOOT_ROWS, HEAD_ROWS, Layout, find_layout
+from torchident.data.layout import HEAD_ROWS, SAMPLE_ROWS, Layout, find_layout
 from torchident.data.table import AMBIGUOUS, Column, Table
 from torchident.errors import InputError, require_count
 
 SPACES = r"\s+"
 FIELD = re.compile(r'"[^"]*"|\S+(?: [(\[][^()\[\]]*[a-zA-Z%][^()\[\]]*[)\]])?')
+PADDING = ',;|"\t\n '
 COMMENT = re.compile(r"\n(?:#(?![A-Z/0]{2,6}[!?,;\t])|%).*")
-EXACT_BYTES = 10_000_000  # pandas' exact parser is three times slower than its default
 
 
 def read_delimited(
@@ -29,27 +29,25 @@ def read_delimited(
 ) -> Table:
     """Find the table in a text file."""
     text = _decode(path, encoding)
-    lines = text.split("\n", HEAD_ROWS)[:HEAD_ROWS]
+    lines = [line[0] for line in islice(re.finditer(r"(?m)^.*", text), HEAD_ROWS)]
     separator = _find_separator(lines, decimal)
     rows = _split(lines, separator)
     layout = find_layout(rows, wanted)
-    sample = rows[layout.start : layout.start + 200]
+    sample = rows[layout.start : layout.start + SAMPLE_ROWS]
     decimal = decimal or _find_decimal(sample, layout, separator)
 
-    body = text[sum(len(line) + 1 for line in lines[: layout.start]) :].rstrip()
+    start = sum(len(line) + 1 for line in lines[: layout.start])
+    stop, footer = _find_footer(text, start, layout, separator)
+    body = text[start:stop]
     del text
-    notes = [f"line {i + 1}, below the header, is not read as data" for i in layout.skipped]
-    tail = body.rsplit("\n", FOOT_ROWS)[-FOOT_ROWS:]
-    if count := layout.footer(_split(tail, separator)):
-        body = body[: -len("\n".join(tail[-count:]))].rstrip("\n")
-        if words := " ".join(tail[-count:]).strip(',;|\t "'):
-            notes.append(f"the footer {words[:60]!r} is not read as data")
+    notes = [f"line {i + 1}, above the table, is not read as data" for i in layout.skipped]
+    notes += [f"the footer {footer[:60]!r} is not read as data"] if footer else []
     if "#" in body or "%" in body:
         body, count = COMMENT.subn("\n", body)
         notes += [f"{count} comment lines among the data are skipped"] if count else []
     line_count = require_count("the number of lines", body.count("\n") + 1, 1, limits.SAMPLES)
 
-    labels = _labels(layout, separator, sample[0])
+    labels = _labels(layout, lines, separator, sample[0])
     widths = sorted(len(row) for row in sample)
     width = len(labels) or widths[len(widths) // 2]
     require_count("the number of cells", line_count * widths[-1], 1, limits.FILE_BYTES // 8)
@@ -69,14 +67,14 @@ def read_delimited(
         _require_full_lines(body, layout)
     described = islice(zip_longest(range(width), labels, layout.units, fillvalue=""), width)
     columns = [Column(str(label), frame[i], str(unit)) for i, label, unit in described]
-    return Table(columns, place, notes, layout.fields, decimal)
+    return Table(columns, place, notes, layout.fields, decimal, line_count - len(frame))
 
 
 def _decode(path: Path, encoding: str | None) -> str:
     encodings = [encoding] if encoding else ["utf_8", "utf_16", "cp1252"]
-    best = charset_normalizer.from_bytes(
-        path.read_bytes(), cp_isolation=encodings, threshold=1.0
-    ).best()
+    fits = charset_normalizer.from_bytes(path.read_bytes(), cp_isolation=encodings, threshold=1.0)
+    # Tables hold too little language to rank by, and text is not valid UTF-8 by chance.
+    best = max(fits, key=lambda fit: fit.encoding == "utf_8", default=None)
     if best is None:
         raise InputError(f"this is not text in {' or '.join(encodings)}: set encoding")
     text = str(best).removeprefix("\ufeff").replace("\0", "")
@@ -93,13 +91,14 @@ def _split(lines: Sequence[str], separator: str) -> list[list[str]]:
 
 def _find_separator(lines: list[str], decimal: str | None) -> str:
     """The first separator that cuts most lines into cells, with no two numbers in one."""
-    sample = [line for line in lines if re.search(r"\d", line)][-2 * FOOT_ROWS :]
+    sample = [line for line in lines if re.search(r"\d", line)][-SAMPLE_ROWS:]
     sample = sample[:: len(sample) // 20 + 1]
 
     def is_cut(row: list[str]) -> bool:
         kinds = [cells.kind(cell) for cell in row]
         texts = [cell.split() for cell, found in zip(row, kinds, strict=True) if found == Kind.TEXT]
         joined = any(all(map(cells.readings, words)) for words in texts)
+        joined |= any(word.startswith('"') for words in texts for word in words[1:])
         return len(row) > 1 and Kind.VALUE in kinds and not joined
 
     commas_separate = decimal != "," or any('"' in line for line in sample)
@@ -123,16 +122,29 @@ def _find_decimal(sample: list[list[str]], layout: Layout, separator: str) -> st
     return cells.proven_decimal(numbers for *_, numbers in found)
 
 
-def _labels(layout: Layout, separator: str, first: list[str]) -> list[str]:
+def _find_footer(text: str, start: int, layout: Layout, separator: str) -> tuple[int, str]:
+    """Where the last row of data ends, and the words after it."""
+    stop = len(text)
+    while (newline := text.rfind("\n", start, stop)) >= 0:
+        line = text[newline + 1 : stop]
+        if line.strip(PADDING) and layout.is_data(_split([line], separator)[0]):
+            break
+        stop = newline
+    return stop, " ".join(text[stop:].strip(PADDING).split())
+
+
+def _labels(layout: Layout, lines: list[str], separator: str, first: list[str]) -> list[str]:
     labels = list(layout.labels)
     if len(labels) == 1 and len(labels[0].split()) == len(first):
         return labels[0].split()
-    if separator == SPACES and labels:
+    if separator == SPACES and layout.header is not None:
         stamps = [i for i, cell in enumerate(first) if cells.is_stamp(cell)]
         if len(stamps) == 2 and len(labels) == len(first) - 1:
             labels.insert(stamps[0], "date")  # the space inside a timestamp made two columns
         if len(labels) != len(first):
-            return []  # a title, or names with spaces that cannot be matched to the columns
+            labels = re.split(r"\s{2,}|\t", lines[layout.header].strip("#% \t"))
+        if len(labels) != len(first):
+            return []  # a title
     return labels
 
 
@@ -146,7 +158,6 @@ def _parse(body: str, separator: str, decimal: str | None, width: int, start: in
                 index_col=False,
                 decimal="." if decimal in (None, separator) else decimal,
                 skipinitialspace=True,
-                float_precision="round_trip" if len(body) < EXACT_BYTES else None,
             )
     except pd.errors.ParserError as error:
         if long := re.search(r"in line (\d+), saw (\d+)", str(error)):

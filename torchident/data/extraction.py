@@ -69,8 +69,10 @@ def extract(
     if clock and len(rows) > 1:
         values, seconds, dt = _follow_clock(table, clock, rows, values, dt, notes)
     else:
+        if table.empty_rows:
+            notes.append(f"{table.empty_rows} empty lines are skipped; write NaN for a lost sample")
         dt = dt or stated_dt(table)
-        seconds = np.arange(len(values)) * (dt or 1.0)
+        seconds = np.arange(len(values), dtype=np.float64) * (dt or 1.0)
         notes += [] if dt else ["found no time column, so dt = 1: set time or dt"]
     return Signals(values, names[:n_inputs], names[n_inputs:], seconds, dt, notes)
 

@@ -1,7 +1,7 @@
 """Finding the table among the titles, units and footers of a text file or a worksheet."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,7 +13,7 @@ from torchident.errors import InputError
 Row = Sequence[Any]
 
 HEAD_ROWS = 1_000  # how far down the table may start
-FOOT_ROWS = 100
+SAMPLE_ROWS = 200
 UNITS = re.compile(
     r"[nuμmck]?([svamgnwk]|pa|hz|nm|bar|sec|seconds?|volts?)|min|h|rpm|rad|deg|°.?|%|-|units?|\S+/\S+"
 )
@@ -26,45 +26,61 @@ SCALES = {"": 1, "s": 1, "sec": 1, "ms": 1e-3, "us": 1e-6, "μs": 1e-6, "hz": 1,
 class Layout:
     """The first row of data, the columns that hold values, and what stands above them."""
 
+    header: int | None
     start: int
     valued: list[int]
     labels: list[str]
     units: list[str]
     fields: dict[str, float]
-    skipped: list[int]  # rows with numbers between the header and the data
+    skipped: list[int]  # rows with numbers just above the data
 
-    def footer(self, rows: Sequence[Row]) -> int:
-        """How many of the last rows are no data."""
-        return next(
-            (i for i, row in enumerate(reversed(rows)) if _is_data(row, self.valued)), len(rows)
-        )
+    def is_data(self, row: Row) -> bool:
+        """Whether a row belongs to the table, and not to a footer."""
+        return _is_data(row, self.valued)
 
 
 def find_layout(rows: Sequence[Row], wanted: Sequence[str]) -> Layout:
     """Read the first rows of a source. The `wanted` names settle which row is the header."""
-    valued = _valued_columns(rows)
+    if not (valued := _valued_columns(rows)):
+        raise InputError("found no rows of numbers")
     filled = [i for i, row in enumerate(rows) if not is_empty(row)]
     is_data = [_is_data(rows[i], valued) for i in filled]
+    names = {plain(name) for name in wanted}
+    named = (
+        i
+        for i, row in enumerate(filled)
+        if not is_data[i] and names & set(map(plain, _texts(rows[row])))
+    )
+    top = next(named, 0)  # numbers above the wanted names are another table
+    is_data[:top] = [False] * top
     if not any(is_data):
         raise InputError("found no rows of numbers")
-    # A lone number in a preamble is not the table, which starts with a run of rows.
-    run = next(n for n in (5, 3, 2, 1) if "1" * n in "".join("01"[flag] for flag in is_data))
-    first = next(i for i in range(len(filled)) if sum(is_data[i : i + run]) == run)
+    # A lone number in a preamble is not the table, whose rows are full.
+    full = (
+        i
+        for i, row in enumerate(filled)
+        if is_data[i] and Kind.BLANK not in _kinds(rows[row], valued)
+    )
+    first = next(full, is_data.index(True))
+    while first and is_data[first - 1] and len(rows[filled[first - 1]]) > valued[-1]:
+        first -= 1
     headers = [i for i in range(first) if _is_header(rows[filled[i]], valued)]
     if headers:
         first = is_data.index(True, headers[-1])
     elif _counts_columns([rows[i] for i in filled[first : first + 2]]):
         headers, first = [first], first + 1
     above = [_texts(rows[i]) for i in filled[:first]]
-    header = _choose_header(above, headers, wanted)
+    header = _choose_header(above, headers, names)
     below = range(first if header is None else header + 1, first)
+    doubtful = range(first)[-1:] if header is None else below
     return Layout(
+        header=None if header is None else filled[header],
         start=filled[first],
         valued=valued,
         labels=[] if header is None else above[header],
         units=next((above[i] for i in below if _is_units(above[i])), above[-1] if below else []),
         fields=_settings(above),
-        skipped=[filled[i] for i in below if Kind.VALUE in _kinds(rows[filled[i]], valued)],
+        skipped=[filled[i] for i in doubtful if Kind.VALUE in map(cells.kind, above[i])],
     )
 
 
@@ -79,7 +95,7 @@ def _valued_columns(rows: Sequence[Row]) -> list[int]:
     for row in reversed(rows):
         if Kind.VALUE in (found := [cells.kind(cell) for cell in row]):
             kinds.append(found)
-        if len(kinds) == 2 * FOOT_ROWS:
+        if len(kinds) == SAMPLE_ROWS:
             break
     columns = range(max(map(len, kinds), default=0))
     return [
@@ -87,22 +103,22 @@ def _valued_columns(rows: Sequence[Row]) -> list[int]:
     ]
 
 
-def _kinds(row: Row, valued: list[int]) -> list[Kind]:
-    return [cells.kind(row[i]) if i < len(row) else Kind.BLANK for i in valued]
+def _kinds(row: Row, valued: list[int]) -> Iterator[Kind]:
+    return (cells.kind(row[i]) if i < len(row) else Kind.BLANK for i in valued)
 
 
 def _is_data(row: Row, valued: list[int]) -> bool:
     """Headers, settings and footers begin with a word where data has a value."""
-    kinds = [found for found in _kinds(row, valued) if found != Kind.BLANK]
-    if not kinds:
-        return len(row) > max(valued, default=0) and "nan" in _texts(row, str.lower)
+    leading = next((found for found in _kinds(row, valued) if found != Kind.BLANK), None)
+    if leading is None:
+        return len(row) > valued[-1] and "nan" in _texts(row, str.lower)
     is_remark = str(row[0]).lstrip().startswith(("# ", "% "))
-    is_summary = any(SUMMARY.fullmatch(text) for text in _texts(row, cells.tidy)[: valued[0] + 1])
-    return kinds[0] == Kind.VALUE and not is_remark and not is_summary
+    is_summary = any(SUMMARY.fullmatch(text) for text in _texts(row[: valued[0] + 1], cells.tidy))
+    return leading == Kind.VALUE and not is_remark and not is_summary
 
 
 def _is_header(row: Row, valued: list[int]) -> bool:
-    kinds = _kinds(row, valued)
+    kinds = list(_kinds(row, valued))
     return Kind.VALUE not in kinds and 2 * kinds.count(Kind.TEXT) > len(valued)
 
 
@@ -114,9 +130,7 @@ def _counts_columns(rows: list[Row]) -> bool:
     return counts and all("." in text for text in second[-len(labels) :])
 
 
-def _choose_header(above: list[list[str]], headers: list[int], wanted: Sequence[str]) -> int | None:
-    names = {plain(name) for name in wanted}
-
+def _choose_header(above: list[list[str]], headers: list[int], names: set[str]) -> int | None:
     def merit(i: int) -> tuple[int, bool, bool, int]:
         return len(names & set(map(plain, above[i]))), i in headers, not _is_units(above[i]), i
 
@@ -126,7 +140,8 @@ def _choose_header(above: list[list[str]], headers: list[int], wanted: Sequence[
 
 def _is_units(row: list[str]) -> bool:
     texts = [cells.tidy(text) for text in row if text]
-    return 2 * sum(bool(UNIT.fullmatch(x) or UNITS.fullmatch(x)) for x in texts) > len(texts)
+    units = sum(bool(UNIT.fullmatch(text) or UNITS.fullmatch(text)) for text in texts)
+    return 2 * units > len(texts) and not {"t", "time"} & set(texts)
 
 
 def _texts(row: Row, form: Any = str.strip) -> list[str]:

@@ -58,6 +58,7 @@ class Table:
     notes: list[str] = field(default_factory=list)
     fields: dict[str, float] = field(default_factory=dict)
     decimal: str | None = None
+    empty_rows: int = 0
     nested: bool = False
 
     def find(self, wanted: str | int) -> list[int]:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from torchident import limits
 from torchident.data import cells
-from torchident.data.layout import FOOT_ROWS, HEAD_ROWS, find_layout, is_empty
+from torchident.data.layout import HEAD_ROWS, find_layout, is_empty
 from torchident.data.table import Column, Table
 from torchident.errors import InputError, import_extra, require_count
 
@@ -56,13 +56,11 @@ def _read_sheet(page: Any, wanted: Sequence[str], decimal: str | None) -> Table:
             width = max(width, len(row))
             require_count("the number of cells", width * len(rows), 1, limits.FILE_BYTES // 40)
     layout = find_layout(rows[:HEAD_ROWS], wanted)
-    stop = len(rows) - layout.footer(rows[-FOOT_ROWS:])
-    notes = [f"row {numbers[i]}, below the header, is not read as data" for i in layout.skipped]
+    stop = next(i for i in range(len(rows), 0, -1) if layout.is_data(rows[i - 1]))
+    notes = [f"row {numbers[i]}, above the table, is not read as data" for i in layout.skipped]
     if stop < len(rows):
         notes.append(f"the footer from row {numbers[stop]} on is not read as data")
     rows, numbers = rows[layout.start : stop], numbers[layout.start : stop]
-    if empty := numbers[-1] - numbers[0] + 1 - len(rows):
-        notes.append(f"{empty} empty rows among the data are skipped")
     texts = [cell for row in rows[:HEAD_ROWS] for cell in row if isinstance(cell, str)]
     frame = pd.DataFrame(rows)
     labels, units = layout.labels + [""] * width, layout.units + [""] * width
@@ -74,4 +72,5 @@ def _read_sheet(page: Any, wanted: Sequence[str], decimal: str | None) -> Table:
         notes,
         layout.fields,
         decimal or cells.proven_decimal(map(cells.readings, texts)),
+        empty_rows=numbers[-1] - numbers[0] + 1 - len(rows),
     )

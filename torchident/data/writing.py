@@ -25,8 +25,10 @@ def write_table(path: str | Path, columns: Mapping[str, Array]) -> None:
     # Where spreadsheets split at semicolons or tabs, quotes keep a name in one cell.
     splits = any(mark in name for name in names for mark in ";\t")
     text = io.StringIO()
-    quoting = csv.QUOTE_ALL if splits else csv.QUOTE_MINIMAL
-    csv.writer(text, quoting=quoting, lineterminator="\n").writerow(names)
+    header = csv.writer(
+        text, quoting=csv.QUOTE_ALL if splits else csv.QUOTE_MINIMAL, lineterminator="\n"
+    )
+    header.writerow(names)
     line = ",".join(["%r"] * len(arrays)) + "\n"
     table = np.column_stack(arrays)
     for start in range(0, len(table), 10_000):
