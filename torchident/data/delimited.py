@@ -19,7 +19,7 @@ from torchident.data.table import AMBIGUOUS, Column, Table
 from torchident.errors import InputError, require_count
 
 SPACES = r"\s+"
-FIELD = re.compile(r'"[^"]*"|\S+(?: [(\[][^()\[\]]*[a-zA-Z%][^()\[\]]*[)\]])?')
+FIELD = re.compile(r'"[^"]*"|\S+(?: [(\[][^()\[\]]*[a-zA-Z%][^()\[\]]*[)\]])?', re.ASCII)
 PADDING = ',;|"\t\n '
 COMMENT = re.compile(r"\n(?:#(?![A-Z/0]{2,6}[!?,;\t])|%).*")
 
@@ -180,5 +180,5 @@ def _row_starts(body: str, separator: str) -> Iterator[int]:
 def _require_full_lines(body: str, layout: Layout) -> None:
     """Where spaces separate, a blank would shift its neighbours into the wrong columns."""
     for number, line in enumerate(body.split("\n"), layout.start + 1):
-        if 0 < len(line.split()) <= layout.valued[-1]:
+        if 0 < len(FIELD.findall(line)) <= layout.valued[-1]:
             raise InputError(f"line {number} has too few fields: write NaN for a missing value")
