@@ -30,8 +30,9 @@ ORDERS = (1, 2, 3, 5)
 
 
 class _Onset(NamedTuple):
-    lag: int
+    certain: int  # the lag by which the response is beyond doubt
     gradual: bool
+    lag: int  # where it seems to begin
 
 
 def estimate_delay(records: Sequence[Data]) -> tuple[int, ...]:
@@ -50,7 +51,7 @@ def estimate_delay(records: Sequence[Data]) -> tuple[int, ...]:
     delays = []
     for j in range(len(records[0].inputs)):
         found = [(onset, i) for i, (_, onsets) in enumerate(table) if (onset := onsets[j])]
-        onset, i = min(found, default=(_Onset(0, gradual=False), 0))
+        onset, i = min(found, default=(_Onset(0, False, 0), 0))
         if onset.gradual and onset.lag:
             single, onsets = table[i]
             delays.append(_traced_back(single, [other.lag if other else 0 for other in onsets], j))
@@ -70,7 +71,7 @@ def _onsets(stretches: Sequence[Stretch], lags: int = MAX_DELAY) -> list[_Onset 
     if all(onsets) or not slower or lags < MEMORY:
         return onsets
     return [
-        fine or (coarse and _Onset(RATE_STEP * coarse.lag, gradual=True))
+        fine or (coarse and _Onset(RATE_STEP * (coarse.certain + 1), True, RATE_STEP * coarse.lag))
         for fine, coarse in zip(onsets, _onsets(slower, lags // RATE_STEP), strict=True)
     ]
 
@@ -164,5 +165,5 @@ def _onset(scores: Array, memory: int) -> _Onset | None:
         elif evidence > CERTAIN - LIKELY:
             # The oldest lags stand in for all beyond them, so they locate nothing.
             located = start < len(scores) - memory
-            return _Onset(start, scores[start] < SHARP) if located else None
+            return _Onset(lag, scores[start] < SHARP, start) if located else None
     return None

@@ -18,6 +18,7 @@ SEARCH_SAMPLES = 2_000
 FINAL_SAMPLES = 50_000
 SPLITS = 4  # tried for each new region
 ESCAPES = 2  # fruitless attempts in a row that end the search
+HARD_ROUNDS = 12
 SOFTNESS = (1e-2, 1e-3, 1e-4)  # ridges on the separator: for the search, then to sharpen it
 
 
@@ -55,6 +56,7 @@ def learn_regions(
     mixture = _assign(z, y, mixture.separator, mixture.coefficients, _variance(z, y, mixture), 0.0)
     for ridge in SOFTNESS:
         mixture = _alternate(z, y, mixture, 15, ridge)
+    mixture = _harden(z, y, mixture)
     return mixture.separator @ whiten, size * mixture.coefficients @ whiten
 
 
@@ -114,6 +116,30 @@ def _shrink(z: Array, y: Array, mixture: _Mixture) -> _Mixture:
         separator, coefficients = (np.delete(part, region, axis=0) for part in mixture[:2])
         trials.append(_alternate(z, y, _assign(z, y, separator, coefficients, variance, 0.0), 2))
     return _alternate(z, y, min(trials, key=_cost), 15)
+
+
+def _harden(z: Array, y: Array, mixture: _Mixture) -> _Mixture:
+    """Refit with each sample in the region where a prediction will put it, if that pays.
+
+    On data that is not piecewise affine, soft regions overlap and let the target choose.
+    """
+
+    def decided(separator: Array, coefficients: Array) -> _Mixture:
+        shares = np.eye(len(separator))[:, (separator @ z).argmax(axis=0)]
+        hard = _Mixture(separator, coefficients, shares)
+        return hard._replace(cost=np.log(_variance(z, y, hard)).mean())
+
+    best = trial = decided(mixture.separator, mixture.coefficients)
+    # A few samples across a jump would spoil exact coefficients for a slight gain.
+    best = best._replace(cost=best.cost - 0.03)
+    for _ in range(HARD_ROUNDS):
+        sparse = trial.shares.sum(axis=1) < 2 * len(z)
+        coefficients = _regress(z, y, trial.shares + 1e-3 * sparse[:, None])
+        trial = decided(trial.separator, coefficients)
+        best = min(best, trial, key=_cost)
+        soft = _assign(z, y, 1.2 * trial.separator, coefficients, _variance(z, y, trial), 0.0)
+        trial = decided(_separate(z, soft.shares, soft.separator, SOFTNESS[-1]), coefficients)
+    return best
 
 
 def _alternate(

@@ -12,7 +12,7 @@ from torchident.data.record import Data
 from torchident.errors import require_count
 from torchident.estimate.dynamics import Dynamics, DynamicsEstimator, rising_orders, spare_poles
 from torchident.estimate.free_run import distinct, run_states, solve, triangle
-from torchident.estimate.stretches import SAMPLES, Stretch, as_stretches, excerpts
+from torchident.estimate.stretches import Stretch, affordable, as_stretches
 
 
 class LinearSystem(NamedTuple):
@@ -36,7 +36,7 @@ def state_space_starts(
     require_count("order", order, 1, limits.ORDER)
     stretches = as_stretches(records)
     nu, ny = stretches[0].u.shape[1], stretches[0].y.shape[1]
-    part = excerpts(stretches, int(np.clip(16 * SAMPLES // (order * (nu + 1) * ny), 4000, SAMPLES)))
+    part = affordable(stretches, order * (nu + 1) * ny)
     estimator = DynamicsEstimator(stretches, order)
     systems: list[LinearSystem] = []
     for size in rising_orders(order):

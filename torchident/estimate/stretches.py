@@ -45,6 +45,11 @@ def excerpts(stretches: Sequence[Stretch], samples: int = SAMPLES) -> list[Stret
     return [pieces[index] for index in np.unique(picks)]
 
 
+def affordable(stretches: Sequence[Stretch], columns: int) -> list[Stretch]:
+    """Excerpts for repeated regressions on `columns` columns: the wider, the shorter."""
+    return excerpts(stretches, max(min(16 * SAMPLES // columns, SAMPLES), 4000, 10 * columns))
+
+
 def decimated(stretch: Stretch, factor: int) -> Stretch:
     """The means of blocks of `factor` samples; NaN where a whole block is missing."""
     if factor == 1:

@@ -11,7 +11,7 @@ from torchident.data.record import Data
 from torchident.errors import InputError, require_count
 from torchident.estimate.dynamics import DynamicsEstimator, rising_orders, spare_poles
 from torchident.estimate.free_run import Poles, all_pole, distinct, least_squares, solve, triangle
-from torchident.estimate.stretches import Stretch, aligned, as_stretches, excerpts
+from torchident.estimate.stretches import Stretch, affordable, aligned, as_stretches, excerpts
 from torchident.estimate.terms import lagged
 
 MARGIN = 1e-6  # the least distance of a pole from the unit circle
@@ -40,7 +40,8 @@ def transfer_function_starts(
         return [fit_taps(records, np.zeros((len(outputs), 0)), nb, nk)]
     ranked = []
     for stretches in outputs:
-        estimator, part = DynamicsEstimator(stretches, na, max(nb - 1 - na, 0)), excerpts(stretches)
+        estimator = DynamicsEstimator(stretches, na, max(nb - 1 - na, 0))
+        part = affordable(stretches, na + nb * stretches[0].u.shape[1])
         fits: list[TransferFunctions] = []
         for order in rising_orders(na):
             fits = ranked_fits(part, estimator, order, max(nb - na + order, min(nb, order)), fits)
