@@ -1,7 +1,8 @@
 """The faults that a user can mend, each reported as one line."""
 
 import importlib
-from numbers import Integral
+import math
+from numbers import Integral, Real
 from types import ModuleType
 
 
@@ -26,7 +27,14 @@ def require_count(name: str, value: object, least: int = 0, most: int | None = N
     return int(value)
 
 
-def require_choice(name: str, value: object, choices: "list[str] | tuple[str, ...]") -> str:
+def require_number(name: str, value: float, least: float = 0, most: float = math.inf) -> float:
+    """Return an option that must be a finite number within limits."""
+    if not (isinstance(value, Real) and math.isfinite(value) and least <= value <= most):
+        raise InputError(f"{name} must be a finite number from {least} to {most}, not {value!r}")
+    return float(value)
+
+
+def require_choice(name: str, value: object, choices: list[str] | tuple[str, ...]) -> str:
     """Return an option that must be one of a few words."""
     if value not in choices:
         raise InputError(f"{name} must be one of {', '.join(choices)}, not {value!r}")

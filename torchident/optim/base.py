@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from numbers import Real
 from typing import Any, ClassVar
 
 import numpy as np
@@ -135,13 +134,6 @@ def interval(name: str, limits: Interval, size: int) -> tuple[Array, Array]:
     if not np.all((low <= high) & (low < np.inf) & (high > -np.inf)):
         raise InputError(f"{name} must have low <= high, with a finite point between them")
     return low, high
-
-
-def require_number(name: str, value: float, least: float = 0, most: float = math.inf) -> float:
-    """Return an option that must be a finite number within limits."""
-    if not (isinstance(value, Real) and math.isfinite(value) and least <= value <= most):
-        raise InputError(f"{name} must be a finite number from {least} to {most}, not {value!r}")
-    return float(value)
 
 
 def _pack(value: Any) -> Any:

@@ -6,8 +6,7 @@ import numpy as np
 from torch.optim.optimizer import ParamsT
 
 from torchident.arrays import Array
-from torchident.errors import require_count
-from torchident.optim.base import require_number
+from torchident.errors import require_count, require_number
 from torchident.optim.population import PopulationOptimizer, PopulationOptions
 
 _MUTATION_HALF_LIFE = 30  # generations

@@ -7,8 +7,8 @@ import numpy as np
 from torch.optim.optimizer import ParamsT
 
 from torchident.arrays import Array
-from torchident.errors import DivergenceError, require_count
-from torchident.optim.base import FlatOptimizer, Interval, require_number
+from torchident.errors import DivergenceError, require_count, require_number
+from torchident.optim.base import FlatOptimizer, Interval
 from torchident.optim.problem import Problem
 
 _DECREASE, _FLATTENING = 1e-4, 0.9  # the constants of the strong Wolfe conditions

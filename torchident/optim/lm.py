@@ -9,8 +9,8 @@ from torch.optim.optimizer import ParamsT
 
 from torchident import limits
 from torchident.arrays import Array
-from torchident.errors import DivergenceError, require_count
-from torchident.optim.base import FlatOptimizer, Interval, require_number
+from torchident.errors import DivergenceError, require_count, require_number
+from torchident.optim.base import FlatOptimizer, Interval
 from torchident.optim.problem import NormalEquations, Problem
 
 _LEAST_DAMPING, _MOST_DAMPING = 1e-20, 1e20

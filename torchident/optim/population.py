@@ -8,8 +8,8 @@ from torch.optim.optimizer import ParamsT
 
 from torchident import limits
 from torchident.arrays import Array
-from torchident.errors import DivergenceError, InputError, require_count
-from torchident.optim.base import FlatOptimizer, Interval, interval, require_number
+from torchident.errors import DivergenceError, InputError, require_count, require_number
+from torchident.optim.base import FlatOptimizer, Interval, interval
 from torchident.optim.problem import Problem
 
 _MOST_DRAWS = 50  # whole populations drawn in search of one finite cost

@@ -6,7 +6,7 @@ import numpy as np
 from torch.optim.optimizer import ParamsT
 
 from torchident.arrays import Array
-from torchident.optim.base import require_number
+from torchident.errors import require_number
 from torchident.optim.population import PopulationOptimizer, PopulationOptions
 
 _ELITE = 0.05  # the share of the swarm that leads

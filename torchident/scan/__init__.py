@@ -1,0 +1,1 @@
+"""The compiled time loop: a step, written once in PyTorch, becomes machine code."""
