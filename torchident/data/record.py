@@ -79,13 +79,16 @@ class Data:
             outputs=outputs,
         )
 
-    def segments(self) -> list[Self]:
-        """The stretches over which every input is known, so that no lag reaches across a gap."""
+    def spans(self) -> list[tuple[int, int]]:
+        """Where each stretch over which every input is known starts and stops."""
         known = ~np.isnan(self.u).any(axis=1)
-        if known.all():
-            return [self]
-        edges = np.flatnonzero(np.diff(known, prepend=False, append=False)).reshape(-1, 2)
-        return [self[start:stop] for start, stop in edges]
+        edges = np.flatnonzero(np.diff(known, prepend=False, append=False)).tolist()
+        return list(zip(edges[::2], edges[1::2], strict=True))
+
+    def segments(self) -> list[Self]:
+        """Those stretches as records of their own, so that no lag reaches across a gap."""
+        spans = self.spans()
+        return [self] if spans == [(0, len(self))] else [self[a:b] for a, b in spans]
 
 
 def as_signal(values: Any, name: str) -> Array:
@@ -150,7 +153,10 @@ def _channel_names(names: Sequence[str] | None, symbol: str, count: int) -> tupl
 
 
 def _positions(wanted: Sequence[str], found: tuple[str, ...], kind: str) -> list[int]:
+    positions = []
     for name in wanted:
-        if name not in found:
+        alike = [each for each in found if each.casefold() == name.casefold()]
+        if name not in found and len(alike) != 1:
             raise InputError(f"the data has no {kind} {name!r}; it has {', '.join(found)}")
-    return [found.index(name) for name in wanted]
+        positions.append(found.index(name if name in found else alike[0]))
+    return positions

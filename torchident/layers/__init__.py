@@ -1,0 +1,17 @@
+"""The parts that models are built from. Each is an nn.Module that also works alone."""
+
+from torchident.layers.grunwald_letnikov import GrunwaldLetnikov
+from torchident.layers.linear_filter import LinearFilter
+from torchident.layers.network import Network
+from torchident.layers.noise_filter import NoiseFilter
+from torchident.layers.static_maps import MLP, Polynomial, Spline
+
+__all__ = [
+    "MLP",
+    "GrunwaldLetnikov",
+    "LinearFilter",
+    "Network",
+    "NoiseFilter",
+    "Polynomial",
+    "Spline",
+]

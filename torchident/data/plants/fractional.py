@@ -1,0 +1,1 @@
+fractional_hammerstein = None

@@ -1,0 +1,1 @@
+pwa3 = pwa4 = None

@@ -1,0 +1,1 @@
+volterra2 = volterra3 = None

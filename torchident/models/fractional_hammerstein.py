@@ -1,0 +1,5 @@
+from torchident.models.base import Model
+
+
+class FractionalHammerstein(Model):
+    pass

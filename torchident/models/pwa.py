@@ -1,0 +1,5 @@
+from torchident.models.base import Model
+
+
+class PWA(Model):
+    pass

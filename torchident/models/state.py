@@ -1,0 +1,89 @@
+"""Where a simulation starts: at rest, or at the state that explains the first outputs."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from torchident.arrays import Array
+from torchident.models.loops import Loops
+from torchident.scan.compiled import CompiledCell
+
+if TYPE_CHECKING:
+    from torchident.models.base import Model
+
+_TYPICAL = 64  # states that a model keeps
+_SETTLING = (64, 512, 4096, 32768)  # samples, tried in turn
+
+
+def rest_state(model: "Model", loops: Loops) -> Array:
+    """The state at which a fitted, scaled model settles under its input at rest.
+
+    It is zero for any other model, and for one that never settles.
+    """
+    zero = x = np.zeros(model.n_states)
+    if not (model.scaled and model.fitted and model.n_states):
+        return zero
+    for length in _SETTLING if isinstance(loops.cell, CompiledCell) else _SETTLING[:2]:
+        run = loops.cell.simulate(loops.p, x[None], np.zeros((1, length, model.n_inputs)))
+        x, before = run.final[0], x
+        if not np.isfinite(x).all():
+            return zero
+        if np.abs(x - before).max() <= 1e-11:
+            return x
+    # An integrator drifts on, and a limit cycle has no rest; a slow pole has nearly come to one.
+    return (
+        x
+        if np.ptp(run.y[0, length // 2 :]) < 0.01 * np.ptp(run.y[0, : length // 2]) + 1e-9
+        else zero
+    )
+
+
+def typical_states(visited: Array) -> Array | None:
+    """A few of the states (sample, state) that a run went through."""
+    visited = visited[np.isfinite(visited).all(axis=1)]
+    chosen = np.random.default_rng(0).permutation(len(visited))[:_TYPICAL]
+    return visited[np.sort(chosen)] if visited.size else None
+
+
+def estimate_state(model: "Model", loops: Loops, u: Array, y: Array) -> Array:
+    """The most probable state at the first sample, given signals in the model's own units.
+
+    The prior is a Gaussian fitted to the states that training visited, and the outputs' errors are
+    taken to be as large as in training. That holds what the few outputs say little about.
+    """
+    from scipy.optimize import least_squares
+
+    c, n, seen = model.calibration, model.n_states, ~np.isnan(y)
+    if n == 0 or not seen.any():
+        return rest_state(model, loops)
+    guess = getattr(model, "guess_state")(u, y)  # noqa: B009
+    guesses = np.reshape(np.zeros(n) if guess is None else guess, (1, n)).astype(float)
+    error = 1e-9 * c.y_spread + (0 if c.error is None else c.error)
+    weight = np.broadcast_to(c.y_scale / error, y.shape)[seen]
+    centre, prior = guesses[0], np.eye(n)
+    if c.states is not None:
+        guesses, centre = np.concatenate([guesses, c.states]), c.states.mean(axis=0)
+        covariance = np.cov(c.states.T, bias=True).reshape(n, n)
+        variances = covariance.diagonal()
+        floor = 1e-6 * variances + 1e-12 * (variances.max() + centre**2) + 1e-30
+        prior = np.linalg.inv(np.linalg.cholesky(covariance + np.diag(floor)))
+
+    def residuals(states: Array) -> Array:
+        inputs = np.broadcast_to(u, (len(states), *u.shape))
+        errors = (loops.cell.simulate(loops.p, states, inputs).y - y)[:, seen] * weight
+        return np.concatenate([errors, (states - centre) @ prior.T], axis=1)
+
+    def jacobian(x: Array) -> Array:
+        rows = np.concatenate([chunk[1] for chunk in loops.cell.jacobian(loops.p, x, u, 0)])
+        return np.concatenate(
+            [np.nan_to_num(rows[seen], posinf=0, neginf=0) * weight[:, None], prior]
+        )
+
+    with np.errstate(all="ignore"):
+        costs = np.nan_to_num(np.square(residuals(guesses)).sum(axis=1), nan=np.inf, posinf=np.inf)
+        best = guesses[costs.argmin()]
+        if not costs.min() < 1e100:
+            return best
+        return least_squares(
+            lambda x: residuals(x[None])[0], best, jacobian, method="lm", max_nfev=40, xtol=1e-12
+        ).x

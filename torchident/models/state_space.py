@@ -1,0 +1,110 @@
+"""A linear state-space model with a nonlinear part beside it."""
+
+from collections.abc import Iterator, Sequence
+from typing import Self
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import linear
+
+from torchident.data.record import Data
+from torchident.errors import require_choice, require_count
+from torchident.estimate.state_space import LinearSystem, state_space_starts
+from torchident.estimate.stretches import aligned, as_stretches
+from torchident.estimate.terms import monomials
+from torchident.layers.base import assign, zeros
+from torchident.layers.linear_filter import delays
+from torchident.layers.monomials import Monomials
+from torchident.layers.network import Network
+from torchident.layers.text import at_lag
+from torchident.models.base import RecurrentModel
+
+
+class StateSpace(RecurrentModel):
+    """x[t+1] = x + pace * (A x + B u + f(x, u)),  y = C x + D u + offset + g(x).
+
+    There are `na` states. f and g are networks with `hidden` units, polynomials of `degree`, or
+    absent (`nonlinearity="none"`). D is there only for nk = 0; a larger nk delays the input.
+    `pace` is each state's typical change in a sample, so that weights are of about unit size
+    however fast the sampling. It starts as the best linear model, with f and g at zero.
+    """
+
+    scaled = True
+    regularization = "auto"
+    pace: Tensor
+
+    def __init__(
+        self,
+        na: int = 3,
+        nk: int | Sequence[int] = 1,
+        hidden: int | Sequence[int] = 12,
+        activation: str = "tanh",
+        *,
+        nonlinearity: str = "mlp",
+        degree: int = 3,
+        noise_ma: int = 0,
+        noise_ar: int = 0,
+        n_inputs: int = 1,
+        n_outputs: int = 1,
+    ) -> None:
+        super().__init__(n_inputs, n_outputs, noise_ma=noise_ma, noise_ar=noise_ar)
+        self.na = require_count("na", na, 1, 200)
+        self.feedthrough = min(delays(nk, n_inputs)) == 0
+        self.waits = [delay - (not self.feedthrough) for delay in delays(nk, n_inputs)]
+        self.n_states = na + sum(self.waits)
+        self.register_buffer("pace", zeros(na) + 1)
+        self.AB = nn.Parameter(-0.5 * torch.eye(na, na + n_inputs))
+        self.CD = nn.Parameter(torch.eye(n_outputs, na + n_inputs * self.feedthrough))
+        self.offset = nn.Parameter(zeros(n_outputs))
+        self.parts = nn.ModuleList()
+        kind = require_choice("nonlinearity", nonlinearity, ("mlp", "polynomial", "none"))
+        for n_in, n_out in [(na + n_inputs, na), (na, n_outputs)] * (kind != "none"):
+            if kind == "mlp":
+                self.parts.append(Network(n_in, hidden, n_out, activation))
+            else:
+                terms = monomials(n_in, require_count("degree", degree, 2, 30))
+                self.parts.append(Monomials(np.delete(terms, range(1, n_in + 1), axis=0), n_out))
+
+    def step(self, x: Tensor, u: Tensor) -> tuple[Tensor, Tensor]:
+        x, *waiting = x.split([self.na, *self.waits], -1)
+        lines = [torch.cat(pair, -1) for pair in zip(u.split(1, -1), waiting, strict=True)]
+        xu = torch.cat([x, *[line[..., -1:] for line in lines]], -1)
+        change, y = linear(xu, self.AB), linear(xu if self.feedthrough else x, self.CD, self.offset)
+        if self.parts:
+            change, y = change + self.parts[0](xu), y + self.parts[1](x)
+        return torch.cat([x + self.pace * change, *[line[..., :-1] for line in lines]], -1), y
+
+    def penalized(self) -> Iterator[nn.Parameter]:
+        return self.parts.parameters()
+
+    def starts(self, records: Sequence[Data], rng: np.random.Generator) -> Iterator[Self]:
+        delayed = [Data(u, y) for u, y in aligned(as_stretches(records), self.waits)]
+        systems = state_space_starts(delayed, self.na, feedthrough=self.feedthrough)
+        networks = [part for part in self.parts if isinstance(part, Network)]
+        for system in (systems[:2] * 4)[:4] if networks else systems:
+            self._set_linear(system, max(delayed, key=len))
+            for network in networks:
+                network.draw(rng)
+            yield self
+
+    def _set_linear(self, system: LinearSystem, record: Data) -> None:
+        from torchident.estimate.free_run import run_states
+
+        u = record.u[:20_000]
+        changes = np.diff(run_states(system.A, (u @ system.B.T)[None])[0], axis=0)
+        pace = np.clip(np.sqrt(np.mean(changes**2, axis=0)), 1e-5, 1)
+        assign(self.pace, pace)
+        assign(self.AB, np.c_[system.A - np.eye(self.na), system.B] / pace[:, None])
+        assign(self.CD, np.c_[system.C, system.D] if self.feedthrough else system.C)
+        assign(self.offset, system.offset)
+
+    def describe(self, inputs: list[str], outputs: list[str]) -> list[str]:
+        u, y = ", ".join(map(at_lag, inputs, self.waits)), ", ".join(map(at_lag, outputs))
+        f, g = (f" + f(x[t], {u})", " + g(x[t])") if self.parts else ("", "")
+        direct = f" + D @ [{u}]" if self.feedthrough else ""
+        size = f", {self.parts[0]}" if self.parts and isinstance(self.parts[0], Network) else ""
+        return [
+            f"x[t+1] = A @ x[t] + B @ [{u}]{f}  # {self.na} states{size}",
+            f"{y} = C @ x[t]{direct} + offset{g}",
+        ]

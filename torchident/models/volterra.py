@@ -1,0 +1,5 @@
+from torchident.models.base import Model
+
+
+class Volterra(Model):
+    pass
