@@ -5,11 +5,13 @@ from torchident.optim.base import FlatOptimizer
 from torchident.optim.de import DE
 from torchident.optim.function import FunctionProblem
 from torchident.optim.ga import GA
+from torchident.optim.gradient import Gradient
 from torchident.optim.lbfgs import LBFGS
 from torchident.optim.lm import LM
 from torchident.optim.population import PopulationOptimizer
 from torchident.optim.problem import NormalEquations, Problem
 from torchident.optim.pso import PSO
+from torchident.optim.rls import RLS
 
 __all__ = [
     "ADELS",
@@ -18,8 +20,10 @@ __all__ = [
     "LBFGS",
     "LM",
     "PSO",
+    "RLS",
     "FlatOptimizer",
     "FunctionProblem",
+    "Gradient",
     "NormalEquations",
     "PopulationOptimizer",
     "Problem",

@@ -1,0 +1,1 @@
+_target_: torchident.data.dataset.file_dataset

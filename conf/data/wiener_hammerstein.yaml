@@ -1,0 +1,2 @@
+_target_: torchident.data.benchmark
+name: wiener_hammerstein

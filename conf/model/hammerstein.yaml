@@ -1,0 +1,3 @@
+_target_: torchident.models.Hammerstein
+example:
+  data: {_target_: torchident.data.plants.hammerstein}

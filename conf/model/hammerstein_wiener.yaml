@@ -1,0 +1,3 @@
+_target_: torchident.models.HammersteinWiener
+example:
+  data: {_target_: torchident.data.plants.hammerstein_wiener}

@@ -1,0 +1,3 @@
+_target_: torchident.models.NARX
+example:
+  data: {_target_: torchident.data.plants.narx}

@@ -1,0 +1,3 @@
+_target_: torchident.models.RNN
+example:
+  data: {_target_: torchident.data.plants.rational}

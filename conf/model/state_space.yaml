@@ -1,0 +1,3 @@
+_target_: torchident.models.StateSpace
+example:
+  data: {_target_: torchident.data.plants.pendulum}

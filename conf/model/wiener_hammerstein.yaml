@@ -1,0 +1,3 @@
+_target_: torchident.models.WienerHammerstein
+example:
+  data: {_target_: torchident.data.plants.wiener_hammerstein}

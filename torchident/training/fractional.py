@@ -1,0 +1,6 @@
+from torchident.optim import LM
+from torchident.training.algorithm import Algorithm
+
+_LATER = Algorithm(LM)
+_LATER.suits = ()
+ADELS_OAMRLS = _LATER

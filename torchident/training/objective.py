@@ -1,0 +1,268 @@
+"""The cost that every algorithm minimises, as a function of one flat vector."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from torchident.arrays import Array
+from torchident.data.record import Data
+from torchident.errors import InputError
+from torchident.layers.base import assign
+from torchident.layers.bounded import Bounded
+from torchident.models.base import Model
+from torchident.models.loops import FreeRun, Loops, Predictor, stream
+from torchident.models.state import estimate_state, typical_states
+from torchident.optim.problem import NormalEquations
+from torchident.scan.loop import flatten
+from torchident.scan.threads import in_order
+from torchident.training.settings import Settings
+
+_CONTINUITY = 10.0  # a jump between windows costs as much as so many samples' equal error
+_WORTH_THREADS = 3e7  # multiplications in J'J
+_VISITED = 4096  # samples of a record whose states are looked at
+
+
+class Window(NamedTuple):
+    """A stretch that runs from a state of its own. `columns` is where theta holds that state."""
+
+    stream: Array
+    columns: slice
+    continues: bool  # the next window follows on from this one
+
+
+class Objective:
+    """mean(e^2) + regularization |theta|^2, where e is the noise model's prediction error in units
+    of each output's standard deviation, over all measured samples.
+
+    theta holds the model's trained parameters, then the first state of each window. `records` are
+    in the model's own units and have no gaps. The model itself changes only in `assign`.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        records: Sequence[Data],
+        settings: Settings,
+        regularization: float = 0.0,
+        device: str = "cpu",
+    ) -> None:
+        self.model, self.records, self.settings, self.device = model, records, settings, device
+        self.regularization = regularization
+        self.evaluations: Counter[str] = Counter()
+        c = model.calibration
+        self.free_run = Loops(FreeRun(model))
+        self.loops = Loops(
+            Predictor(model, c.y_scale / c.y_spread, settings.focus == "prediction"), device
+        )
+        self.cell = self.loops.cell
+        self._describe_parameters()
+
+        estimated = settings.initial_state == "estimate" and not model.transient
+        self.windows: list[Window] = []
+        guesses, size = [self.loops.p[: self.n_free] / self.unit], self.n_free
+        for record in records:
+            y = record.y.copy()
+            y[: model.transient * (settings.initial_state == "estimate")] = np.nan
+            whole = stream(record.u, y)
+            length = (model.n_states and not model.transient and settings.shooting) or len(record)
+            for start in range(0, len(record), length):
+                free = model.n_states * bool(estimated or start)
+                continues = start + length < len(record)
+                self.windows.append(
+                    Window(whole[start : start + length], slice(size, size + free), continues)
+                )
+                if free:
+                    guesses.append(self._guess(record, start, length))
+                size += free
+        self.start = np.concatenate(guesses)
+        self.count = int(sum(w.stream[:, -model.n_outputs :].sum() for w in self.windows))
+        if self.count == 0:
+            raise InputError(
+                f"every record is shorter than the model's memory of {model.transient} samples"
+            )
+        self.state_unit = self._state_unit() if settings.shooting else np.ones(model.n_states)
+
+    def _describe_parameters(self) -> None:
+        self._trained = [t for t in self.loops.tensors.values() if t.requires_grad]
+        penalized = set(self.model.penalized())
+
+        def per_element(value: object) -> Array:
+            return flatten([torch.as_tensor(value(t)).double().expand_as(t) for t in self._trained])  # type: ignore[operator]
+
+        low = per_element(lambda t: t.low if isinstance(t, Bounded) else -np.inf)
+        high = per_element(lambda t: t.high if isinstance(t, Bounded) else np.inf)
+        self.penalized = np.flatnonzero(per_element(lambda t: t in penalized))
+        self.n_free = len(low)
+        # Physical parameters differ by orders of magnitude. Powers of two rescale them exactly.
+        size = np.abs(self.loops.p[: self.n_free])
+        size = np.where(size > 0, size, np.where(np.isfinite(high - low), high - low, 1))
+        physical = per_element(lambda t: isinstance(t, Bounded)) * (size > 0)
+        self.unit = np.where(physical, 2.0 ** np.round(np.log2(np.where(physical, size, 1))), 1.0)
+        self._limits = np.stack([low, high]) / self.unit
+
+    def _guess(self, record: Data, start: int, length: int) -> Array:
+        head = slice(start, start + min(length, max(self.settings.warmup, 2 * self.model.n_states)))
+        return estimate_state(self.model, self.free_run, record.u[head], record.y[head])
+
+    def _state_unit(self) -> Array:
+        visited = self.visited(self.start)
+        spread = np.zeros(self.model.n_states) if visited is None else visited.std(axis=0)
+        return np.where(spread > 0, spread, 1.0)
+
+    @property
+    def bounds(self) -> tuple[Array, Array]:
+        states = np.full(len(self.start) - self.n_free, np.inf)
+        return np.r_[self._limits[0], -states], np.r_[self._limits[1], states]
+
+    @property
+    def box(self) -> tuple[Array, Array]:
+        """Where a population is drawn: between finite bounds, or else around the start."""
+        reach = np.maximum(np.abs(self.start), 1.5)
+        low, high = self.bounds
+        return np.where(low > -np.inf, low, self.start - reach), np.where(
+            high < np.inf, high, self.start + reach
+        )
+
+    def parameters(self, theta: Array) -> Array:
+        """The vector that the loops take, or one for each row of theta."""
+        p = np.empty((*theta.shape[:-1], len(self.loops.p)))
+        p[..., : self.n_free] = theta[..., : self.n_free] * self.unit
+        p[..., self.n_free :] = self.loops.p[self.n_free :]
+        return p
+
+    def first_state(self, theta: Array, window: Window) -> Array:
+        given = theta[..., window.columns]
+        state = np.zeros((*theta.shape[:-1], self.loops.n_states))
+        state[..., : given.shape[-1]] = given
+        return state
+
+    def penalty(self, theta: Array) -> Array:
+        if not self.regularization:
+            return np.zeros(theta.shape[:-1])
+        return self.regularization * np.square(theta[..., self.penalized]).sum(axis=-1)
+
+    def residuals(self, theta: Array) -> list[Array]:
+        """e (time, output) for each window; zero where an output is missing."""
+        p = self.parameters(theta)
+        return [
+            self.cell.simulate(p, self.first_state(theta, w)[None], w.stream[None]).y[0]
+            for w in self.windows
+        ]
+
+    def loss(self, theta: Array) -> float:
+        self.evaluations["loss"] += 1
+        p, total = self.parameters(theta), 0.0
+        with np.errstate(all="ignore"):
+            for i, window in enumerate(self.windows):
+                run = self.cell.simulate(
+                    p, self.first_state(theta, window)[None], window.stream[None]
+                )
+                total += np.vdot(run.y, run.y) + np.square(self._jump(theta, i, run.final[0])).sum()
+            return float(total / self.count + self.penalty(theta))
+
+    def losses(self, population: Array) -> Array:
+        self.evaluations["loss"] += len(population)
+        p, total = self.parameters(population), np.zeros(len(population))
+        for i, window in enumerate(self.windows):
+            squares, final = self.cell.losses(
+                p, self.first_state(population, window), window.stream
+            )
+            total += squares
+            if window.continues:
+                total += np.square(self._jump(population, i, final)).sum(axis=-1)
+        return total / self.count + self.penalty(population)
+
+    def gradient(self, theta: Array) -> tuple[float, Array]:
+        self.evaluations["gradient"] += 1
+        p, total, half = self.parameters(theta), 0.0, np.zeros(len(theta))
+        for i, window in enumerate(self.windows):
+            run, pull = self.cell.linearize(
+                p, self.first_state(theta, window)[None], window.stream[None]
+            )
+            jump, on_final = self._jump(theta, i, run.final[0]), np.zeros_like(run.final)
+            if window.continues:
+                on_final[0, : len(jump)] = jump * self._jump_weight
+                half[self.windows[i + 1].columns] -= jump * self._jump_weight
+            by_p, by_state, _ = pull(run.y, on_final)
+            total += float(np.vdot(run.y, run.y) + jump @ jump)
+            half[: self.n_free] += by_p[: self.n_free] * self.unit
+            half[window.columns] += by_state[0, : window.columns.stop - window.columns.start]
+        half /= self.count
+        half[self.penalized] += self.regularization * theta[self.penalized]
+        return float(total / self.count + self.penalty(theta)), 2 * half
+
+    def jacobians(self, theta: Array) -> Iterator[tuple[np.ndarray, Array, Array]]:
+        """Chunks of the residuals and their Jacobian, by the parameters before `unit` scales them:
+        the columns of theta that they depend on, r (row,), and J (row, column).
+
+        Rows run over samples, then outputs. Each jump between windows is a chunk too.
+        """
+        p, n = self.parameters(theta), self.model.n_states
+        for i, window in enumerate(self.windows):
+            columns = np.r_[: self.n_free, window.columns]
+            chunks = self.cell.jacobian(
+                p, self.first_state(theta, window), window.stream, self.n_free
+            )
+            for e, rows, final, by_final in chunks:  # noqa: B007
+                yield columns, e.ravel(), rows.reshape(e.size, -1)[:, : len(columns)]
+            if window.continues:
+                rows = np.c_[by_final[:n, : len(columns)], -np.eye(n)] * self._jump_weight[:, None]
+                yield np.r_[columns, self.windows[i + 1].columns], self._jump(theta, i, final), rows
+
+    def normal_equations(self, theta: Array) -> NormalEquations:
+        self.evaluations["jacobian"] += 1
+        total, gradient, hessian = 0.0, np.zeros(len(theta)), np.zeros((len(theta), len(theta)))
+        jobs = (partial(_products, *chunk) for chunk in self.jacobians(theta))
+        large = self.count * (self.n_free + self.model.n_states) ** 2 > _WORTH_THREADS
+        for columns, squares, by_r, by_j in in_order(jobs) if large else (job() for job in jobs):
+            total += squares
+            gradient[columns] += by_r
+            hessian[np.s_[:] if len(columns) == len(theta) else np.ix_(columns, columns)] += by_j
+        unit = np.r_[self.unit, np.ones(len(theta) - self.n_free)]
+        gradient *= unit / self.count
+        hessian *= np.outer(unit, unit / self.count)
+        gradient[self.penalized] += self.regularization * theta[self.penalized]
+        hessian[self.penalized, self.penalized] += self.regularization
+        return NormalEquations(float(total / self.count + self.penalty(theta)), gradient, hessian)
+
+    @property
+    def _jump_weight(self) -> Array:
+        return np.sqrt(_CONTINUITY) / self.state_unit
+
+    def _jump(self, theta: Array, i: int, final: Array) -> Array:
+        """The weighted gap between the end of window i and the start of the next."""
+        if not self.windows[i].continues:
+            return np.zeros(0)
+        following = theta[..., self.windows[i + 1].columns]
+        return (final[..., : self.model.n_states] - following) * self._jump_weight
+
+    def visited(self, theta: Array) -> Array | None:
+        """A sample of the model's states on the training data."""
+        if not self.model.n_states:
+            return None
+        p, states = self.parameters(theta), []
+        for window in self.windows[:: max(1, len(self.windows) // 16)]:
+            head = window.stream[None, :_VISITED]
+            run = self.cell.simulate(
+                p, self.first_state(theta, window)[None], head, keep_states=True
+            )
+            assert run.states is not None
+            states.append(run.states[0, :, : self.model.n_states])
+        return typical_states(np.concatenate(states))
+
+    def assign(self, theta: Array) -> None:
+        """Write the parameters to the model."""
+        values = self.parameters(theta)
+        edges = np.cumsum([tensor.numel() for tensor in self._trained])
+        for tensor, part in zip(self._trained, np.split(values, edges), strict=False):
+            assign(tensor, part.reshape(tensor.shape))
+        self.free_run.p[: self.n_free] = values[: self.n_free]
+
+
+def _products(columns: np.ndarray, r: Array, rows: Array) -> tuple[np.ndarray, float, Array, Array]:
+    with np.errstate(all="ignore"):
+        return columns, float(r @ r), r @ rows, rows.T @ rows

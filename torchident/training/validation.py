@@ -1,0 +1,88 @@
+"""The error on data that the fit does not see, and the choice of the point to keep."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from torchident.analysis.scores import warmup_of
+from torchident.arrays import Array
+from torchident.data.record import Data
+from torchident.models.loops import stream
+from torchident.models.state import estimate_state
+from torchident.training.objective import Objective
+
+_EXACT = 1e-20  # a mean square below which errors differ only by rounding
+_PROGRESS = 1e-3
+
+
+def calibrate(objective: Objective, theta: Array) -> None:
+    """Give the model these parameters, and what state estimation needs to know of their run."""
+    objective.assign(theta)
+    model, c = objective.model, objective.model.calibration
+    c.states = objective.visited(theta)
+    p, errors = objective.free_run.p, []
+    for window in objective.windows[:: max(1, len(objective.windows) // 16)]:
+        u, y, seen = np.split(window.stream[:4096], [model.n_inputs, -model.n_outputs], axis=1)
+        x0 = objective.first_state(theta, window)[None, : model.n_states]
+        errors.append(
+            np.ma.array(objective.free_run.cell.simulate(p, x0, u[None]).y[0] - y, mask=seen == 0)
+        )
+    with np.errstate(all="ignore"):
+        rmse = np.sqrt((np.ma.concatenate(errors) ** 2).mean(axis=0).filled(np.inf)) * c.y_scale
+    c.error = np.fmin(rmse, c.y_spread)
+
+
+class Validator:
+    """The objective's own criterion, without its penalty, on other records in the model's units."""
+
+    def __init__(self, records: Sequence[Data], warmup: int) -> None:
+        self.records = [(r, stream(r.u, r.y), warmup_of(r, warmup)) for r in records]
+        self.count = sum(int((~np.isnan(r.y[first:])).sum()) for r, _, first in self.records)
+
+    def __bool__(self) -> bool:
+        return self.count > 0
+
+    def __call__(self, objective: Objective, theta: Array) -> float:
+        """The mean square, or infinity. It leaves the model at theta."""
+        calibrate(objective, theta)
+        model, p, total = objective.model, objective.parameters(theta), 0.0
+        for record, whole, first in self.records:
+            x0 = np.zeros((1, objective.loops.n_states))
+            x0[0, : model.n_states] = estimate_state(
+                model, objective.free_run, record.u[:first], record.y[:first]
+            )
+            errors = objective.cell.simulate(p, x0, whole[None]).y[0, first:]
+            total += np.vdot(errors, errors)
+        return float(total / self.count) + _EXACT if np.isfinite(total) else math.inf
+
+    @property
+    def slack(self) -> float:
+        """The factor within which two errors may differ by the chance of so few samples."""
+        return 1 + 1 / math.sqrt(self.count) if self else math.inf
+
+
+@dataclass
+class Keeper:
+    """Keeps the latest point whose validation error is within `slack` of the least so far.
+
+    The least itself would often be a point that had not converged, and was merely lucky.
+    """
+
+    slack: float
+    theta: Array
+    cost: float = math.inf
+    error: float = math.inf
+    least_error: float = math.inf
+    least_cost: float = math.inf
+    waited: int = 0  # steps that lowered the cost but not the error
+
+    def offer(self, theta: Array, cost: float, error: float) -> None:
+        if error < self.least_error * (1 - _PROGRESS) or self.least_error == math.inf:
+            self.waited = 0
+        elif cost < self.least_cost:
+            self.waited += 1
+        self.least_error, self.least_cost = min(self.least_error, error), min(self.least_cost, cost)
+        if error <= self.least_error * self.slack or self.least_error == math.inf:
+            self.theta, self.cost, self.error = theta.copy(), cost, error
