@@ -69,6 +69,7 @@ class Model(nn.Module, metaclass=_Built):
     scaled: ClassVar[bool] = False
     algorithm: ClassVar[str] = "lm"  # the one that suits it best
     regularization: ClassVar[float | str] = 0.0  # unless a fit asks for another
+    focus: ClassVar[str] = "simulation"  # likewise
     feeds_back: ClassVar[bool] = False  # whether `observe` puts measured outputs in the state
     one_step_first: ClassVar[bool] = False  # whether its starts should learn to predict first
     n_states = 0

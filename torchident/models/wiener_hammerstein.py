@@ -120,9 +120,8 @@ class WienerHammerstein(BlockModel):
         columns += [np.broadcast_to(row, record.y.shape) for row in np.eye(self.n_outputs)]
         used = ~np.isnan(record.y)
         used[: len(used) // 20] = False
-        solution: Array = np.linalg.lstsq(np.stack(columns, -1)[used], record.y[used], rcond=1e-4)[
-            0
-        ]
+        table = np.stack(columns, -1)[used]
+        solution = np.linalg.lstsq(table, record.y[used], rcond=1e-4)[0].astype(float)
         self.map.set_weights(solution[: -self.n_outputs].reshape(self.branches, -1))
         assert self.offset is not None
         assign(self.offset, solution[-self.n_outputs :])

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 
 from torchident import limits
+from torchident.arrays import Array
 from torchident.data.record import Data
 from torchident.errors import InputError
 from torchident.models.base import Model
@@ -21,6 +22,7 @@ from torchident.training.validation import Keeper, Validator, calibrate
 
 _EXCERPT = 16_000  # samples that a race trains on
 _FIRST_ROUND = 4  # iterations; each later round is twice as long, for half as many runners
+_REFIT = 15  # iterations; with nothing left to validate on, many more could overfit
 _WEIGHTS = (1e-3, 1e-4, 1e-5, 1e-6, 1e-7, 1e-8, 1e-10, 0.0)
 
 
@@ -184,3 +186,11 @@ def relax(runner: Runner, iterations: int) -> Runner:
             break
         best = latest
     return best
+
+
+def refit(objective: Objective, theta: Array, records: Sequence[Data]) -> tuple[Objective, Array]:
+    """Go on from theta for a few iterations on other records: all that there are, as a rule."""
+    calibrate(objective, theta)
+    settings, weight = objective.settings, objective.regularization
+    runner = Runner(objective.model, records, Validator([], 0), settings, weight).advance(_REFIT)
+    return runner.objective, runner.keeper.theta
