@@ -19,6 +19,7 @@ class Result:
     scores: in free run, for each split, record and output.
     initial_states: the estimated state at the start of each training record, for `simulate(x0=)`.
     evaluations: how many losses, gradients and Jacobians the algorithm asked for.
+    leaderboard: the candidates that `model=auto` tried, best first, as rows with equal keys.
     """
 
     model: Model
@@ -35,6 +36,7 @@ class Result:
     seconds: float
     truth: dict[str, float] = field(default_factory=dict)
     folder: Path | None = None
+    leaderboard: list[dict[str, Any]] = field(default_factory=list)
 
     @property
     def coefficients(self) -> dict[str, float]:
@@ -60,7 +62,7 @@ class Result:
             "parameter_error": parameter_error(coefficients, self.truth),
             "initial_states": [state.tolist() for state in self.initial_states],
             "notes": self.notes,
-        }
+        } | ({"leaderboard": self.leaderboard} if self.leaderboard else {})
 
 
 def parameter_error(estimate: dict[str, float], truth: dict[str, float]) -> float | None:
