@@ -4,7 +4,8 @@ import copy
 import math
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
+from numbers import Real
 from os import PathLike
 from typing import Any
 
@@ -24,7 +25,7 @@ from torchident.training.evidence import assess
 from torchident.training.folder import RunFolder
 from torchident.training.module import Identification
 from torchident.training.objective import Objective
-from torchident.training.race import choose_start
+from torchident.training.race import choose_start, refit
 from torchident.training.result import Result
 from torchident.training.settings import Settings, defaults_of, require_known
 from torchident.training.split import Validation, split
@@ -63,10 +64,10 @@ def fit(
     shared = defaults_of(Settings)
     require_known(options, [*algorithm.options(), *shared], f"a fit with {name}")
     settings = Settings(**{key: options.pop(key) for key in shared if key in options})
+    settings = replace(settings, focus=settings.focus or model.focus)
     rng = np.random.default_rng(require_count("seed", seed))
-    train, held, notes = split(
-        [model.align(r) for r in as_records(data)], validation, settings.warmup
-    )
+    given = [model.align(r) for r in as_records(data)]
+    train, held, notes = split(given, validation, settings.warmup)
     tests = as_records([train[0], *as_records(test)])[1:] if test else []
     run = RunFolder(folder) if folder is not None else None
 
@@ -96,6 +97,17 @@ def fit(
         evaluations = dict(objective.evaluations)
         objective, theta = algorithm.conclude(objective, kept.theta)
         calibrate(objective, theta)
+        model = objective.model
+        validated = (
+            evaluate(model, held, warmup=settings.warmup, split="validation") if held else []
+        )
+        if settings.refit and held:
+            train = split(given, None, 0).train + ([] if isinstance(validation, Real) else held)
+            objective, theta = refit(objective, theta, [model.calibration.scale(r) for r in train])
+            calibrate(objective, theta)
+            notes.append(
+                "the model was refitted on all data; the validation scores are from before"
+            )
         splits = {"train": train, "validation": held, "test": tests}
         firsts = [
             w
@@ -113,7 +125,11 @@ def fit(
                 s
                 for k, part in splits.items()
                 if part
-                for s in evaluate(model, part, warmup=settings.warmup, split=k)
+                for s in (
+                    validated
+                    if k == "validation"
+                    else evaluate(model, part, warmup=settings.warmup, split=k)
+                )
             ],
             initial_states=[objective.first_state(theta, w)[: model.n_states] for w in firsts],
             evaluations=evaluations,

@@ -1,6 +1,145 @@
-from torchident.optim import LM
-from torchident.training.algorithm import Algorithm
+"""`gradient`: descent on whole records, or on batches of windows cut from them."""
 
-_LATER = Algorithm(LM)
-_LATER.suits = ()
-GRADIENT = _LATER
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from torch.optim.optimizer import ParamsT
+
+from torchident.arrays import Array
+from torchident.errors import InputError, require_count
+from torchident.optim.gradient import Gradient
+from torchident.optim.problem import Problem
+from torchident.training.algorithm import Algorithm
+from torchident.training.objective import Objective
+
+_LONG = 8_000  # samples, from which batches are the default
+_BATCH = 16  # windows
+_CHUNK = 2**16  # samples whose states are held at once
+
+
+class Rank(NamedTuple):
+    """This process among those that share each batch. `add` sums an array over them all."""
+
+    place: int = 0
+    count: int = 1
+    add: Callable[[Array], Array] = lambda values: values
+
+
+class Windows:
+    """The objective's samples as windows of one length. Each sample counts in exactly one.
+
+    A window starts from the state that the last whole run had there. That state ages as the
+    parameters move, so a lead-in, which does not count, lets it settle. A record's first window
+    starts from the state in theta. A model with no state and no known memory gets whole records.
+    """
+
+    def __init__(self, objective: Objective, length: int) -> None:
+        self.objective, model = objective, objective.model
+        longest = max(len(record.stream) for record in objective.windows)
+        if not (hasattr(model, "step") or model.transient):
+            length = longest
+        lead = max(length // 4, model.transient)
+        self.span = min(lead + length, longest)
+        self.stream = np.concatenate([record.stream for record in objective.windows])
+        rows, offset = [], 0
+        for i, record in enumerate(objective.windows):
+            size = len(record.stream)
+            edges = [0, *range(self.span, size, length), size]
+            for first, stop in zip(edges, edges[1:], strict=False):  # noqa: RUF007
+                rows.append((i, offset, max(stop - self.span, 0), first, stop))
+            offset += size
+        self.record, self.offset, self.begin, self.first, self.stop = np.array(rows).T
+        self.states = np.zeros((len(rows), objective.loops.n_states))
+
+    def __len__(self) -> int:
+        return len(self.record)
+
+    def refresh(self, theta: Array) -> None:
+        """Take each window's state from a run over the whole of its record."""
+        objective, p = self.objective, self.objective.parameters(theta)
+        for i, record in enumerate(objective.windows if self.states.size else []):
+            x, own = objective.first_state(theta, record)[None], np.flatnonzero(self.record == i)
+            for start in range(0, self.begin[own[-1]] + 1, _CHUNK):
+                part = record.stream[None, start : start + _CHUNK]
+                _, x, states = objective.cell.simulate(p, x, part, keep_states=True)
+                assert states is not None
+                inside = own[self.begin[own] // _CHUNK == start // _CHUNK]
+                self.states[inside] = states[0, self.begin[inside] - start]
+
+    def sums(self, theta: Array, chosen: np.ndarray, cell: Any) -> Array:
+        """The chosen windows' sum of squared errors, and then its gradient."""
+        objective, sums = self.objective, np.zeros(1 + len(theta))
+        if not len(chosen):
+            return sums
+        times, stop = self.begin[chosen, None] + np.arange(self.span), self.stop[chosen, None]
+        counted = (self.first[chosen, None] <= times) & (times < stop)
+        batch = self.stream[self.offset[chosen, None] + np.minimum(times, stop - 1)]
+        x0, gradient = self.states[chosen], sums[1:]
+        heads = {
+            lane: objective.windows[self.record[chosen[lane]]]
+            for lane in np.flatnonzero(self.begin[chosen] == 0)
+        }
+        for lane, record in heads.items():
+            x0[lane] = objective.first_state(theta, record)
+        run, pull = cell.linearize(objective.parameters(theta), x0, batch)
+        errors = run.y * counted[..., None]
+        by_p, by_state, _ = pull(2 * errors, np.zeros_like(run.final))
+        sums[0] = np.vdot(errors, errors)
+        gradient[: objective.n_free] = by_p[: objective.n_free] * objective.unit
+        for lane, record in heads.items():
+            gradient[record.columns] += by_state[lane, : len(gradient[record.columns])]
+        return sums
+
+
+class Minibatch(Gradient):
+    """`Gradient` on an objective, where an update may follow a random batch of windows.
+
+    Args:
+        batch: the windows in a batch, over all processes; 0 for whole records. By default long
+            data, a GPU and several processes get batches.
+        window: the samples that count in a window.
+    """
+
+    problem: Objective
+
+    def __init__(
+        self, params: ParamsT, *, batch: int | None = None, window: int = 128, **descent: Any
+    ) -> None:
+        super().__init__(params, **descent)
+        self._window = require_count("window", window, 2)
+        self._asked = None if batch is None else require_count("batch", batch)
+        self._batch, self._rank, self._cell = 0, Rank(), self.problem.cell
+        if batch or (self.problem.count >= _LONG and not self.problem.settings.shooting):
+            self.use_batches()
+
+    def use_batches(self) -> None:
+        self._batch = _BATCH if self._asked is None else self._asked
+        if self._batch and self.problem.settings.shooting:
+            raise InputError("shooting needs whole records: one process on the CPU, and batch=0")
+        self._windows = Windows(self.problem, self._window)
+
+    def share(self, rank: Rank, on_device: Objective) -> None:
+        """Compute only this rank's part of each batch, with the loops of `on_device`."""
+        self._rank, self._cell = rank, on_device.cell
+
+    def advance(self, problem: Problem) -> None:
+        if self._batch:
+            self._windows.refresh(self.point if self.steps else self.best)
+        super().advance(problem)
+
+    def slope(self, problem: Problem, theta: Array) -> tuple[float, Array]:
+        objective, rank = self.problem, self._rank
+        if not self._batch:
+            return problem.gradient(theta)
+        objective.evaluations["gradient"] += 1
+        total = len(self._windows)
+        chosen = self.rng.choice(total, min(self._batch, total), replace=False)
+        sums = rank.add(self._windows.sums(theta, chosen[rank.place :: rank.count], self._cell))
+        means = sums * (total / len(chosen) / objective.count)
+        gradient, penalized = means[1:], objective.penalized
+        gradient[penalized] += 2 * objective.regularization * theta[penalized]
+        return float(means[0] + objective.penalty(theta)), gradient
+
+
+GRADIENT = Algorithm(Minibatch)

@@ -20,12 +20,14 @@ class Settings:
     polish: follow a population search with Levenberg-Marquardt.
     steps: the most steps of the algorithm; by default its own limit.
     patience: stop after so many steps that lower the cost but not the validation error.
-    focus: minimise the error of the free run, or of one-step prediction.
+    focus: minimise the error of the free run, or of one-step prediction. By default, what the
+        model asks for.
     initial_state: estimate each record's first state, or take it as zero.
     shooting: cut records into windows of this length, each with a state of its own.
     regularization: the weight of the parameters' squares, or "auto" to choose it on the
         validation data. By default, what the model asks for.
     warmup: the first samples of a validation or test record, which set its state.
+    refit: end with a few iterations on all records, the validation data among them.
     """
 
     start: bool = True
@@ -33,14 +35,15 @@ class Settings:
     polish: bool = True
     steps: int | None = None
     patience: int = 20
-    focus: str = "simulation"
+    focus: str | None = None
     initial_state: str = "estimate"
     shooting: int | None = None
     regularization: float | str | None = None
     warmup: int = WARMUP
+    refit: bool = False
 
     def __post_init__(self) -> None:
-        for name in ("start", "polish"):
+        for name in ("start", "polish", "refit"):
             if not isinstance(getattr(self, name), bool):
                 raise InputError(f"{name} must be true or false, not {getattr(self, name)!r}")
         for name, least in {
@@ -52,7 +55,8 @@ class Settings:
         }.items():
             if getattr(self, name) is not None:
                 require_count(name, getattr(self, name), least)
-        require_choice("focus", self.focus, ("simulation", "prediction"))
+        if self.focus is not None:
+            require_choice("focus", self.focus, ("simulation", "prediction"))
         require_choice("initial_state", self.initial_state, ("estimate", "zero"))
         weight = self.regularization
         if weight not in (None, "auto") and not (
