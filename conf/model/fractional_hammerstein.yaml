@@ -1,0 +1,3 @@
+_target_: torchident.models.FractionalHammerstein
+example:
+  data: {_target_: torchident.data.plants.fractional_hammerstein}
