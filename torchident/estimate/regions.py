@@ -60,6 +60,19 @@ def learn_regions(
     return mixture.separator @ whiten, size * mixture.coefficients @ whiten
 
 
+def fit_centralised(z: Array, targets: Array, labels: np.ndarray, regions: int) -> Array:
+    """Coefficients (regions, ny, width) from one regression, in which indicators give each
+    region's columns the rows z (N, width) of its own samples and zero elsewhere."""
+    stacked = (np.eye(regions)[labels, :, None] * z[:, None]).reshape(len(z), -1)
+    return np.linalg.lstsq(stacked, targets)[0].reshape(regions, z.shape[1], -1).swapaxes(1, 2)
+
+
+def fit_distributed(z: Array, targets: Array, labels: np.ndarray, regions: int) -> Array:
+    """The same, from one regression for each region."""
+    members = [labels == region for region in range(regions)]
+    return np.array([np.linalg.lstsq(z[own], targets[own])[0].T for own in members])
+
+
 def _whitening(z: Array) -> Array:
     """The map that makes the regressors uncorrelated and keeps the row of ones."""
     mean = z[:-1].mean(axis=1, keepdims=True)

@@ -1,0 +1,3 @@
+_target_: torchident.models.Volterra
+example:
+  data: {_target_: torchident.data.plants.volterra3}
