@@ -1,7 +1,8 @@
 """The one LightningModule, which drives every algorithm."""
 
+import copy
+import json
 import math
-from dataclasses import asdict
 from typing import Any
 
 import torch
@@ -11,7 +12,9 @@ from torch import nn
 from torchident.arrays import Array
 from torchident.optim.base import FlatOptimizer
 from torchident.training.algorithm import Stage
+from torchident.training.minibatches import Minibatch, Rank
 from torchident.training.objective import Objective
+from torchident.training.resuming import plain
 from torchident.training.validation import Keeper, Validator
 
 
@@ -46,6 +49,29 @@ class Identification(LightningModule):
     def configure_optimizers(self) -> list[FlatOptimizer]:
         return self.algorithms
 
+    def on_train_start(self) -> None:
+        self.place(str(self.device))
+
+    def place(self, device: str) -> None:
+        """Send batches and populations to a device, and share batches among the ranks.
+
+        Single runs, as for validation and the polish, stay in the CPU's compiled loop.
+        """
+        objective = there = self.objective
+        if device != "cpu":
+            there = copy.copy(objective)
+            there.cell = Objective(
+                objective.model, objective.records, objective.settings, device=device
+            ).cell
+            objective.losses = there.losses  # type: ignore[method-assign]
+        if isinstance(first := self.algorithms[0], Minibatch):
+            rank = Rank(self.global_rank, self.trainer.world_size, self._add_over_ranks)
+            first.share(rank if rank.count > 1 else Rank(), there)
+
+    def _add_over_ranks(self, values: Array) -> Array:
+        here = torch.from_numpy(values).to(self.device)
+        return self.trainer.strategy.reduce(here, reduce_op="sum").cpu().numpy()
+
     def training_step(self, batch: int) -> None:
         if not self.finished:
             self._step()
@@ -70,7 +96,7 @@ class Identification(LightningModule):
         self, theta: Array, cost: float, diagnostics: dict[str, float] | None = None
     ) -> float:
         cost = cost if math.isfinite(cost) else math.inf
-        row = {"cost": cost, **(diagnostics or {})}
+        row = {name: float(x) for name, x in {"cost": cost, **(diagnostics or {})}.items()}
         if self.validator:
             unchanged = self.history and cost == self.history[-1]["cost"]
             row["validation"] = (
@@ -89,22 +115,23 @@ class Identification(LightningModule):
         with torch.no_grad():
             self.theta.copy_(torch.from_numpy(self.keeper.theta))
 
-    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        checkpoint["progress"] = {
-            "keeper": asdict(self.keeper) | {"theta": torch.tensor(self.keeper.theta)},
-            "history": self.history,
+    def get_extra_state(self) -> dict[str, Any]:
+        """With theta, all that a checkpoint needs, and all that a forked rank hands back."""
+        return {
+            "optimizers": [algorithm.state_dict() for algorithm in self.algorithms],
+            "keeper": {k: plain(v) for k, v in vars(self.keeper).items() if k != "theta"},
+            "kept": torch.tensor(self.keeper.theta),
+            "history": json.dumps(self.history),  # far quicker to store than its many objects
             "stop_reasons": self.stop_reasons,
-            "costs": self.costs,
-            "evaluations": dict(self.objective.evaluations),
+            "costs": plain(self.costs),
+            "evaluations": plain(self.objective.evaluations),
         }
 
-    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        saved = checkpoint["progress"]
-        self.keeper = Keeper(**saved["keeper"] | {"theta": saved["keeper"]["theta"].numpy()})
-        self.history, self.stop_reasons, self.costs = (
-            saved["history"],
-            saved["stop_reasons"],
-            saved["costs"],
-        )
+    def set_extra_state(self, state: dict[str, Any]) -> None:
+        for algorithm, saved in zip(self.algorithms, state["optimizers"], strict=True):
+            algorithm.load_state_dict(saved)
+        self.keeper = Keeper(theta=state["kept"].cpu().numpy(), **state["keeper"])
+        self.history = json.loads(state["history"])
+        self.stop_reasons, self.costs = state["stop_reasons"], state["costs"]
         self.objective.evaluations.clear()
-        self.objective.evaluations.update(saved["evaluations"])
+        self.objective.evaluations.update(state["evaluations"])
