@@ -1,5 +1,6 @@
 """What the terminal shows of a result."""
 
+import math
 import os
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
@@ -8,12 +9,14 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from torchident.analysis.scores import Score
+from torchident.analysis.cells import figure, percent
 
 if TYPE_CHECKING:
+    from torchident.analysis.scores import Score
     from torchident.training.result import Result
 
 _LONGEST = 700  # characters of an equation
+_LEADERS, _COEFFICIENTS = 10, 24  # rows
 
 
 def console() -> Console:
@@ -27,16 +30,16 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> No
     for heading in headings:
         table.add_column(heading, overflow="fold")
     for row in rows:
-        table.add_row(*[f"{cell:.4g}" if isinstance(cell, float) else str(cell) for cell in row])
+        table.add_row(*map(figure, row))
     console().print(table)
 
 
-def print_scores(scores: Sequence[Score]) -> None:
+def print_scores(scores: Sequence["Score"]) -> None:
     headings = ["data", "record", "output", "horizon", "samples", "RMSE", "fit %"]
     print_table(
         headings,
         [
-            (s.split, s.record, s.output, s.horizon, s.samples, s.rmse, f"{s.fit:.2f}")
+            (s.split, s.record, s.output, s.horizon, s.samples, s.rmse, percent(s.fit))
             for s in scores
         ],
     )
@@ -45,7 +48,12 @@ def print_scores(scores: Sequence[Score]) -> None:
 
 
 def print_summary(result: "Result") -> None:
+    from torchident.analysis.residuals import findings
+
     metrics = result.metrics
+    if leaders := result.leaderboard[:_LEADERS]:
+        print()
+        print_table(list(leaders[0]), [list(row.values()) for row in leaders])
     size = f"{metrics['model']}, {metrics['parameters']} parameters"
     print(f"\n{size}, by {result.algo} in {result.seconds:.2f} s\n")
     for equation in result.model.equations():
@@ -55,8 +63,19 @@ def print_summary(result: "Result") -> None:
             else f"  {equation[:200]} ... (whole in the report)"
         )
     print()
+    if 0 < len(result.estimates) <= _COEFFICIENTS:
+        print_table(
+            ["coefficient", "value", "standard error"],
+            [
+                (name, figure(x.value, 6), figure(x.error, 2) if x.error < math.inf else "unknown")
+                for name, x in result.estimates.items()
+            ],
+        )
+        print()
     print_scores([score for score in result.scores if score.split != "train"] or result.scores)
     print()
+    for caution in [*result.cautions, *findings(result.residual_tests)]:
+        print(f"Caution: {caution}")
     for note in result.notes:
         print(f"Note: {note}")
     print(f"Cost: {', '.join(f'{stage} {cost:.6g}' for stage, cost in result.costs.items())}")

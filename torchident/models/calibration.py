@@ -22,6 +22,8 @@ class Calibration:
     `u_rest`, the input at rest, follows the same rule, for a model that does not scale too.
     `y_spread` is each output's standard deviation, and `error` the training RMSE in free run.
     `states` are some of those that the training data visits; they guide state estimation.
+    `deviations` (parameter, direction) times its transpose is the trained parameters' covariance.
+    `blind` (parameter, direction) holds the changes to them that the training data cannot see.
     """
 
     inputs: tuple[str, ...]
@@ -37,6 +39,8 @@ class Calibration:
     y_spread: Array
     error: Array | None = None
     states: Array | None = None
+    deviations: Array | None = None
+    blind: Array | None = None
 
     @classmethod
     def neutral(cls, n_inputs: int, n_outputs: int) -> Self:

@@ -1,14 +1,17 @@
 """What TensorBoard shows of a run."""
 
 import math
+import textwrap
 from pathlib import Path
 from typing import Any
 
 import torch
 from lightning import Callback, LightningModule, Trainer
+from tensorboard.compat.proto.summary_pb2 import Summary
 from torch.utils.tensorboard import SummaryWriter
 from torch.utils.tensorboard.summary import hparams
 
+from torchident.analysis.canvas import Picture
 from torchident.training.module import Identification
 from torchident.training.result import Result, parameter_error
 
@@ -51,8 +54,18 @@ class Board(Callback):
         if self.writer:
             self.writer.close()
 
-    def finish(self, result: Result) -> None:
+    def finish(self, result: Result, pictures: dict[str, Picture]) -> None:
         assert self.writer and self.writer.file_writer
+        step = len(result.history) - 1
+        for name, (png, width, height, _) in pictures.items():
+            image = Summary.Image(height=height, width=width, encoded_image_string=png)
+            summary = Summary(value=[Summary.Value(tag=f"report/{name}", image=image)])
+            self.writer.file_writer.add_summary(summary, step)
+        known = [f"{k} = {x.value:.8g} ± {x.error:.2g}" for k, x in result.estimates.items()]
+        texts = {"equations": result.model.equations(), "coefficients": known}
+        for name, lines in (texts | {"cautions": result.cautions}).items():
+            if lines:  # indented, since Markdown leaves a block of code as it is
+                self.writer.add_text(name, textwrap.indent("\n".join(lines), "    "), step)
         chosen = {"model": type(result.model).__name__, "algo": result.algo, "seed": result.seed}
         chosen |= {f"model.{k}": v for k, v in result.model.arguments.items()} | result.options
         plain = {k: v if isinstance(v, int | float | str) else str(v) for k, v in chosen.items()}
@@ -60,8 +73,9 @@ class Board(Callback):
             f"final/{s.split}_fit": s.fit for s in reversed(result.scores) if math.isfinite(s.fit)
         }
         finals["final/cost"] = result.costs["final"]
+        finals |= {f"final/{k}": result.criteria[k] for k in ("aic", "bic") if result.criteria}
         for summary in hparams(plain, finals):
             self.writer.file_writer.add_summary(summary)
         for tag, value in finals.items():
-            self.writer.add_scalar(tag, value, len(result.history) - 1)
+            self.writer.add_scalar(tag, value, step)
         self.writer.close()
