@@ -72,6 +72,7 @@ class Model(nn.Module, metaclass=_Built):
     focus: ClassVar[str] = "simulation"  # likewise
     feeds_back: ClassVar[bool] = False  # whether `observe` puts measured outputs in the state
     one_step_first: ClassVar[bool] = False  # whether its starts should learn to predict first
+    long_memory: ClassVar[bool] = True  # whether a run needs every input since the record began
     n_states = 0
     transient = 0  # first samples that depend on unknown earlier inputs and on no estimated state
     arguments: dict[str, Any]
@@ -265,6 +266,8 @@ class Model(nn.Module, metaclass=_Built):
 
 class RecurrentModel(Model):
     """A model with a state, whose equations are written once, as `step`."""
+
+    long_memory = False
 
     def __init__(
         self,

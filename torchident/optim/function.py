@@ -52,8 +52,14 @@ class FunctionProblem:
         grads = [torch.zeros_like(p) if p.grad is None else p.grad for p in self.params]
         return loss.item(), flatten(grads)
 
-    @torch.enable_grad()
     def normal_equations(self, theta: Array) -> NormalEquations:
+        r, jacobian = self.linearize(theta)
+        with np.errstate(over="ignore", invalid="ignore"):
+            return NormalEquations(float(r @ r), r @ jacobian, jacobian.T @ jacobian)
+
+    @torch.enable_grad()
+    def linearize(self, theta: Array) -> tuple[Array, Array]:
+        """The residuals (row,) and their Jacobian (row, parameter)."""
         output = self._evaluate(theta)
         if output.ndim == 0:
             raise InputError("least squares needs a closure that returns residuals, not their sum")
@@ -67,11 +73,7 @@ class FunctionProblem:
             flatten(torch.autograd.grad(entry, v, retain_graph=True, materialize_grads=True))
             for entry in torch.cat([part.reshape(-1) for part in pulled])
         ]
-        transposed = np.array(columns)
-        with np.errstate(over="ignore", invalid="ignore"):
-            return NormalEquations(
-                _total(output).item(), transposed @ flatten([output]), transposed @ transposed.T
-            )
+        return flatten([output]), np.array(columns).T
 
     @torch.enable_grad()
     def _evaluate(self, theta: Array) -> Tensor:

@@ -77,8 +77,9 @@ class EagerCell:
 
         with torch.no_grad():
             y, final = results(point)
-            at_once = torch.vmap(along, out_dims=-1, chunk_size=max(1, _VALUES // 8 // len(u)))
-            by_y, by_final = at_once(torch.eye(len(point), dtype=point.dtype, device=point.device))
+            at_once = torch.vmap(along, chunk_size=max(1, _VALUES // 8 // len(u)))
+            directions = torch.eye(len(point), dtype=point.dtype, device=point.device)
+            by_y, by_final = (tangent.movedim(0, -1) for tangent in at_once(directions))
         yield _array(y), _array(by_y), _array(final), _array(by_final)
 
     def _call(self, p: Tensor, x0: Tensor, u: Tensor) -> tuple[Tensor, Tensor]:

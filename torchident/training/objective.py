@@ -23,7 +23,7 @@ from torchident.training.settings import Settings
 
 _CONTINUITY = 10.0  # a jump between windows costs as much as so many samples' equal error
 _WORTH_THREADS = 3e7  # multiplications in J'J
-_VISITED = 4096  # samples of a record whose states are looked at
+_AT_ONCE = 2**14  # samples whose states are held
 
 
 class Window(NamedTuple):
@@ -246,12 +246,12 @@ class Objective:
             return None
         p, states = self.parameters(theta), []
         for window in self.windows[:: max(1, len(self.windows) // 16)]:
-            head = window.stream[None, :_VISITED]
-            run = self.cell.simulate(
-                p, self.first_state(theta, window)[None], head, keep_states=True
-            )
-            assert run.states is not None
-            states.append(run.states[0, :, : self.model.n_states])
+            x = self.first_state(theta, window)[None]
+            for start in range(0, len(window.stream), _AT_ONCE):
+                part = window.stream[None, start : start + _AT_ONCE]
+                _, x, before = self.cell.simulate(p, x, part, keep_states=True)
+                assert before is not None
+                states.append(before[0, :: 1 + self.count // 2000, : self.model.n_states].copy())
         return typical_states(np.concatenate(states))
 
     def assign(self, theta: Array) -> None:

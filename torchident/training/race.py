@@ -59,7 +59,7 @@ class Runner:
     def merit(self) -> float:
         """The validation error, raised by what one more parameter would gain by chance."""
         samples = self.validator.count or self.objective.count
-        return self.keeper.error * math.exp(min(self.objective.n_free / samples, 0.5))
+        return self.keeper.blend * math.exp(min(self.objective.n_free / samples, 0.5))
 
     def advance(self, iterations: int) -> "Runner":
         objective = self.objective
@@ -150,10 +150,11 @@ def choose_start(
     With `train`, the starts race: a few iterations each, then more for the better half. Without,
     they are compared as they are, and the algorithm that the user chose does all the training.
     """
-    part = excerpt(records)
-    if len(part) != len(records) or sum(map(len, part)) < sum(map(len, records)):
+    whole = starts[0].long_memory
+    part = list(records) if whole else excerpt(records)
+    if sum(map(len, part)) < sum(map(len, records)):
         settings = replace(settings, initial_state="estimate")
-    validator = Validator(excerpt(validation), settings.warmup)
+    validator = Validator(validation if whole else excerpt(validation), settings.warmup)
     automatic = regularization == "auto"
     train = train and sum(p.numel() for p in starts[0].parameters()) < limits.DENSE_PARAMETERS
     weight = (

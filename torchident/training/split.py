@@ -20,10 +20,11 @@ class Split(NamedTuple):
     notes: list[str]
 
 
-def split(data: Data | Sequence[Data], validation: Validation, warmup: int) -> Split:
+def split(data: Data | Sequence[Data], validation: Validation, warmup: int, long_memory: bool = False) -> Split:
     """`validation` is other records, or the fraction to take from the end of each.
 
-    Such a tail comes with the training samples before it, which serve as its warm-up.
+    Such a tail comes with the training samples before it, which serve as its warm-up, or,
+    for a model with a `long_memory`, with all the inputs before it.
     """
     records = as_records(data)
     records = [r if r.name else r.replace(name=str(i + 1)) for i, r in enumerate(records)]
@@ -37,7 +38,10 @@ def split(data: Data | Sequence[Data], validation: Validation, warmup: int) -> S
             count = min(round(float(validation) * len(measured)), len(measured) - 1)
             cut = measured[-count] if count >= _LEAST else len(record)
             train.append(record[:cut])
-            if cut < len(record):
+            if cut < len(record) and long_memory:
+                earlier = np.arange(len(record))[:, None] < cut
+                held.append(record.replace(y=np.where(earlier, np.nan, record.y), notes=()))
+            elif cut < len(record):
                 held.append(record[max(cut - min(warmup, (len(record) - cut) // 3), 0) :])
     elif validation is not None:
         held = as_records([records[0], *as_records(validation)])[1:]  # type: ignore[arg-type]

@@ -63,9 +63,17 @@ class Validator:
         return 1 + 1 / math.sqrt(self.count) if self else math.inf
 
 
+def blended(validation: float, training: float) -> float:
+    """Two mean squares, weighted much as in the .632 bootstrap.
+
+    A short validation record can flatter a model that fails on the rest of the data.
+    """
+    return (2 * validation + training) / 3
+
+
 @dataclass
 class Keeper:
-    """Keeps the latest point whose validation error is within `slack` of the least so far.
+    """Keeps the latest point whose blended error is within `slack` of the least so far.
 
     The least itself would often be a point that had not converged, and was merely lucky.
     """
@@ -74,15 +82,20 @@ class Keeper:
     theta: Array
     cost: float = math.inf
     error: float = math.inf
-    least_error: float = math.inf
+    least_blend: float = math.inf
     least_cost: float = math.inf
-    waited: int = 0  # steps that lowered the cost but not the error
+    waited: int = 0  # steps that lowered the cost but not the blended error
+
+    @property
+    def blend(self) -> float:
+        return blended(self.error, self.cost)
 
     def offer(self, theta: Array, cost: float, error: float) -> None:
-        if error < self.least_error * (1 - _PROGRESS) or self.least_error == math.inf:
+        blend, first = blended(error, cost), self.least_blend == math.inf
+        if first or blend < self.least_blend * (1 - _PROGRESS):
             self.waited = 0
         elif cost < self.least_cost:
             self.waited += 1
-        self.least_error, self.least_cost = min(self.least_error, error), min(self.least_cost, cost)
-        if error <= self.least_error * self.slack or self.least_error == math.inf:
+        self.least_blend, self.least_cost = min(self.least_blend, blend), min(self.least_cost, cost)
+        if first or blend <= self.least_blend * self.slack:
             self.theta, self.cost, self.error = theta.copy(), cost, error
