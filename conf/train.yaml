@@ -10,13 +10,12 @@ defaults:
 
 seed: 0
 fit: {}
+trainer: {}
 
 hydra:
   output_subdir: null
   run:
     dir: lightning_logs/${now:%Y-%m-%d_%H-%M-%S-%f}_${hydra.runtime.choices.model}
-  sweep:
-    dir: lightning_logs/${now:%Y-%m-%d_%H-%M-%S-%f}_sweep
   help:
     template: |-
       usage: torchident train [-m] [GROUP=CHOICE ...] [GROUP.OPTION=VALUE ...]
@@ -36,7 +35,8 @@ hydra:
         data.   path, inputs, outputs, test_path, time, dt, detrend, resample, ...
         algo.   the algorithm's own, such as population or lr
         fit.    validation, steps, patience, start, draws, polish, regularization, shooting,
-                focus, initial_state, warmup
+                focus, initial_state, warmup, refit
         seed, resume=RUN_FOLDER, hydra.run.dir=FOLDER, trainer.accelerator, trainer.devices
 
-      -m runs every combination of comma-separated values. --config-dir DIR adds your own configs.
+      -m runs every combination of comma-separated values, in hydra.sweep.dir=FOLDER, side by side
+      with hydra/launcher=joblib, ray or submitit_slurm. --config-dir DIR adds your own configs.
