@@ -25,7 +25,7 @@ def lines(
     if log:
         logarithmic(axes, "x")
     if named and len(curves) > 1:
-        place = "lower left" if log else "upper right"
+        place = "lower left" if log else "center right"
         axes.legend(drawn, [short(name, 24) for name in curves], loc=place, labelspacing=0.2)
 
 

@@ -103,16 +103,16 @@ def _fractional(model: FractionalHammerstein) -> tuple[list[Panel], str]:
     a, b = (polynomial.numpy() for polynomial in model.filter.polynomials())
     angles = panels.angles(_SAMPLES, [])
     derivative = (1 - np.exp(-1j * angles)) ** model.filter.derivative.order.item()
-    pulse, responses, pulses = model.impulse_response(200).numpy() * gains, {}, {}
+    step, responses, steps = model.impulse_response(200).cumsum(0).numpy() * gains, {}, {}
     for i, j in list(np.ndindex(*gains.shape))[:_CURVES]:
         ratio = np.polyval(b[i, j, ::-1], derivative) / np.polyval(a[i, ::-1], derivative)
         name = f"{model.inputs[j]} → {model.outputs[i]}"
-        responses[name], pulses[name] = gains[i, j] * ratio, pulse[:, i, j]
-    time = np.arange(len(pulse)) * model.dt
+        responses[name], steps[name] = gains[i, j] * ratio, step[:, i, j]
+    time = np.arange(len(step)) * model.dt
     return [
         partial(panels.static_map, "Static map", *curves, model.inputs, ()),
         *panels.bode(angles / model.dt, responses),
-        partial(panels.lines, "Pulse response", "time (s)", "", time, pulses),
+        partial(panels.lines, "Step response", "time (s)", "", time, steps),
     ], "The map over the range that training saw, and the fractional filter behind it."
 
 
@@ -124,9 +124,13 @@ def _kernels(model: Volterra) -> tuple[list[Panel], str]:
     drawn: list[Panel] = [partial(panels.lines, "Kernel of order 1", "tap", "", lags, curves)]
     for order, kernel in enumerate(kernels[1:4], start=2):
         flat = kernel.reshape(-1, *kernel.shape[-2:])
-        title = f"Order {order}" + ", largest slice" * (order > 2)
-        drawn.append(partial(panels.surface, title, flat[np.square(flat).sum((1, 2)).argmax()]))
-    return drawn, f"The kernels of {model.outputs[0]}. The inputs' taps follow one another."
+        title = f"Order {order}" + ", flattened" * (order > 2)
+        largest = np.take_along_axis(flat, np.abs(flat).argmax(axis=0)[None], axis=0)[0]
+        drawn.append(partial(panels.surface, title, largest))
+    return drawn, (
+        f"The kernels of {model.outputs[0]}, with the taps of one input after another. A "
+        "flattened kernel shows its largest entry for each pair of taps."
+    )
 
 
 def _steps(model: Model, samples: int) -> tuple[list[Panel], str]:
@@ -140,14 +144,18 @@ def _steps(model: Model, samples: int) -> tuple[list[Panel], str]:
         runs.append(c.restore_y(loops.outputs(x0, c.scale_u(u)))[:, 0])
     y = np.array(runs)
     y[~(np.abs(y - y[:, :1]) < 100 * c.y_spread[0])] = np.nan
-    moving = np.flatnonzero(~(np.abs(y - y[:, -1:]) <= 0.01 * c.y_spread[0]).all(axis=0))
-    length = min(max(int(1.2 * moving.max(initial=0)), 15), y.shape[1])
+    end, slack = y[:, -1 - y.shape[1] // 10 :], 0.01 * c.y_spread[0]  # it may be a limit cycle
+    outside = (y < end.min(axis=1)[:, None] - slack) | (y > end.max(axis=1)[:, None] + slack)
+    moving = np.flatnonzero(outside.any(axis=0))
+    length = min(max(int(1.2 * moving.max(initial=0)), 30), y.shape[1])
     curves = {f"{levels[k]:.3g}": y[k, :length] for k in (0, 2, 6, 8)}
     name, output, time = model.inputs[0], model.outputs[0], np.arange(length) * model.dt
     title = f"Level after {y.shape[1]} samples"
     return [
         partial(panels.lines, "Step responses", "time (s)", output, time, curves),
-        partial(panels.static_map, title, levels[:, None], y[:, -1:], [name], [output]),
+        partial(
+            panels.static_map, title, levels[:, None], end.mean(axis=1)[:, None], [name], [output]
+        ),
     ], (
         f"The response to steps of {name} from rest to the levels shown, and where they end. A "
         "level that training never held for long is an extrapolation."

@@ -15,6 +15,7 @@ from torchident.scan.loop import flatten
 
 Z95 = 1.959964
 _UNSEEN = 1e-3  # a coefficient with this share of its gradient in blind directions is undetermined
+_HOPELESS = 10.0  # and so is one whose error is this many times its natural size
 
 
 @dataclass(frozen=True)
@@ -67,12 +68,21 @@ def estimates(model: Model) -> dict[str, Estimate]:
     for columns, part in zip(np.split(slopes, edges[:-1], axis=1), parts, strict=True):
         columns[:] = 0 if part is None else part.numpy().reshape(columns.shape)
     errors, unseen = (np.linalg.norm(slopes @ each, axis=1) for each in known)
-    size = natural_size(flatten(trained), model)
-    determined = np.isfinite(errors) & (unseen <= _UNSEEN * np.linalg.norm(slopes * size, axis=1))
+    size = np.linalg.norm(slopes * natural_size(flatten(trained), model), axis=1)
+    determined = (unseen <= _UNSEEN * size) & (
+        errors <= (_HOPELESS * size if model.scaled else 1e300)
+    )
     return {
         name: Estimate(value, float(error) if good else math.inf)
         for name, value, error, good in zip(named, values.tolist(), errors, determined, strict=True)
     }
+
+
+def in_doubt(model: Model) -> bool:
+    """Whether any coefficient may be undetermined, which is quicker to tell than which."""
+    if (known := directions(model)) is None or is_black_box(model):
+        return False
+    return bool(known[1].size or np.linalg.norm(known[0]) > _HOPELESS)
 
 
 def natural_size(parameters: Array, model: Model) -> Array:

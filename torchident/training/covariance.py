@@ -19,7 +19,6 @@ from torchident.training.objective import Objective, Window
 _FLOOR = 1e-9  # of an output's spread: noise-free data is taken to be this noisy
 _BY_PRODUCTS, _BY_QR = 1e-6, 1e-11  # the smallest singular values that each way resolves
 _SMALL = 3e6  # multiplications, up to which QR costs next to nothing
-_HOPELESS = 10.0  # a standard error so many times a parameter's size determines nothing
 _CHUNK = 16_384  # samples
 _COLOURED = 250_000  # values of J that are filtered to find what the noise's colour does
 _NOISE_SAMPLES, _NOISE_ORDER, _TAIL = 20_000, 30, 500
@@ -79,9 +78,9 @@ def covariance(
     root = _root(middle + noise.variance * prior).T
     relative = whitening @ np.linalg.solve(np.eye(len(prior)) + prior, root) / size[:, None]
     axes, lengths, _ = np.linalg.svd(relative - unseen @ (unseen.T @ relative), False)
-    hopeless = lengths > (_HOPELESS if model.scaled else 1e6)
-    blind = np.c_[unseen, axes[:, hopeless]]
-    return size[:, None] * (axes * lengths)[:, ~hopeless], size[:, None] * blind
+    if not precise:  # a network is not linear in its weights over more than their own size
+        lengths = np.minimum(lengths, 1.0)
+    return size[:, None] * axes * lengths, size[:, None] * unseen
 
 
 def _coloured(found: Information, whitening: Array, variance: float) -> Array:

@@ -4,15 +4,18 @@ from pathlib import Path
 
 import numpy as np
 
-from torchident.analysis.excitation import RICH, excitation
+from torchident.analysis.excitation import FEW_LEVELS, RICH, Excitation, excitation
 from torchident.analysis.figures import draw_all
 from torchident.analysis.report import render
-from torchident.analysis.uncertainty import is_black_box, natural_size
+from torchident.analysis.uncertainty import in_doubt, is_black_box, natural_size
 from torchident.arrays import Array
 from torchident.data.record import Data
 from torchident.files import write_atomically
+from torchident.layers.base import Block
+from torchident.layers.static_maps import StaticMap
 from torchident.models import StateSpace
 from torchident.models.base import Model
+from torchident.models.lagged import LaggedModel
 from torchident.scan.eager import EagerCell
 from torchident.training.board import Board
 from torchident.training.covariance import covariance
@@ -37,25 +40,37 @@ def assess(
     affordable = n <= MOST_PARAMETERS and longest * n <= _WHOLE_JACOBIAN
     if affordable and result.criteria and (found := covariance(objective, theta, residuals)):
         c.deviations, c.blind = found
+    _caution(result, excitation(splits["train"]), natural_size(theta[:n], model))
 
-    inputs = excitation(splits["train"])
+
+def _caution(result: Result, inputs: list[Excitation], size: Array) -> None:
+    model, c = result.model, result.model.calibration
     causes = "; ".join(text for each in inputs for text in each.weaknesses())
-    if sum(each.order for each in inputs) < _order_needed(model):
-        # What the Jacobian then shows comes from one transient, or from the input's rounding.
-        c.deviations, c.blind = np.zeros((n, 0)), np.diag(natural_size(theta[:n], model))
+    few_levels = min(each.levels for each in inputs) < _levels_needed(model)
+    if sum(each.order for each in inputs) < _order_needed(model) or (
+        few_levels and not (c.blind is not None and c.blind.size)
+    ):
+        # Whatever the Jacobian then shows comes from one transient, or from noise on the input.
+        c.deviations, c.blind = np.zeros((len(size), 0)), np.diag(size)
         result.cautions.append(f"the data cannot determine this model: {causes}")
-    elif causes and (c.blind is None or is_black_box(model)):
+        return
+    names = [k for k, x in result.estimates.items() if x.error == np.inf] if in_doubt(model) else []
+    listed = ", ".join(names[:_NAMED]) + f" and {len(names) - _NAMED} more" * (len(names) > _NAMED)
+    if names and causes:
+        result.cautions.append(f"the data cannot determine {listed}: {causes}")
+    elif names:
+        result.notes.append(
+            f"no standard errors for {listed}: the input is rich, but other values give the "
+            "same outputs"
+        )
+    elif causes and (c.blind is None or is_black_box(model) or isinstance(model, LaggedModel)):
         result.cautions.append(f"the data determines this model only for such inputs: {causes}")
-    elif c.blind is not None and c.blind.size and not is_black_box(model):
-        names = [name for name, each in result.estimates.items() if each.error == np.inf]
-        listed = ", ".join(names[:_NAMED])
-        listed += f" and {len(names) - _NAMED} more" * (len(names) > _NAMED)
-        if names and causes:
-            result.cautions.append(f"the data cannot determine {listed}: {causes}")
-        elif names:
-            result.notes.append(
-                f"{listed} have no standard errors, since other values give the same outputs"
-            )
+
+
+def _levels_needed(model: Model) -> int:
+    """Those that a static map on the inputs takes, as far as they count as few."""
+    first = next((m for m in model.children() if isinstance(m, Block)), None)
+    return min(first.weights().shape[-1] + 1, FEW_LEVELS) if isinstance(first, StaticMap) else 0
 
 
 def _order_needed(model: Model) -> int:
