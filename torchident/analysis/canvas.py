@@ -57,9 +57,8 @@ def styled() -> Iterator[None]:
     """Draw in our style, whatever the caller's is, and leave that as it was."""
     import matplotlib
 
-    defaults = {k: v for k, v in matplotlib.rcParamsDefault.items() if k != "backend"}
     with _style_lock, matplotlib.rc_context(), warnings.catch_warnings(), np.errstate(all="ignore"):
-        dict.update(matplotlib.rcParams, defaults)
+        matplotlib.rcdefaults()
         matplotlib.rcParams.update(_STYLE)
         warnings.filterwarnings("ignore", "Glyph")
         yield
@@ -113,15 +112,15 @@ def drawable(values: Array) -> Array:
     return np.where(np.abs(values) < _HUGE, values, np.nan)
 
 
-def trace(axes: "Axes", time: Array, values: Array, colour: str, **style: Any) -> None:
+def trace(axes: "Axes", time: np.ndarray, values: Array, colour: str, **style: Any) -> None:
     """A line; or, for more samples than pixels, the area between their least and greatest."""
-    values = drawable(values)
+    values, style = drawable(values), {"color": colour, "linewidth": 1.0} | style
     if len(values) <= 1200:
-        axes.plot(time, values, color=colour, **{"linewidth": 1.0} | style)
+        axes.plot(time, values, **style)
         return
     starts = np.linspace(0, len(values), 400, endpoint=False).astype(int)
     low, high = np.fmin.reduceat(values, starts), np.fmax.reduceat(values, starts)
-    axes.fill_between(time[starts], low, high, color=colour, **style | {"linewidth": 0.6})
+    axes.fill_between(time[starts], low, high, **style)
 
 
 def legend(axes: "Axes", columns: int = 4) -> None:

@@ -34,7 +34,7 @@ def compare(
         raise InputError(f"compare needs models with the same outputs: {found or 'none given'}")
     # A gap in any input is a gap for every model, so that all are scored on the same samples.
     records = [
-        record.replace(u=np.where(np.isnan(record.u).any(axis=1)[:, None], np.nan, record.u))
+        record.replace(u=np.where(np.isnan(record.u).any(axis=1, keepdims=True), np.nan, record.u))
         for record in as_records(data)
     ]
     first = next(iter(models.values()))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +14,7 @@ def lines(
     title: str,
     xlabel: str,
     ylabel: str,
-    x: Array,
+    x: np.ndarray,
     curves: dict[str, Array],
     canvas: Canvas,
     *,
@@ -25,7 +26,7 @@ def lines(
     if log:
         logarithmic(axes, "x")
     if named and len(curves) > 1:
-        place = "lower left" if log else "center right"
+        place: Any = "lower left" if log else "center right"
         axes.legend(drawn, [short(name, 24) for name in curves], loc=place, labelspacing=0.2)
 
 

@@ -62,8 +62,8 @@ def _blocks(model: BlockModel, record: Data) -> tuple[list[Panel], str]:
         label = name.replace("_", " ").replace("in ", "input ").replace("out ", "output ")
         if isinstance(block, StaticMap):
             first, last = place == 0, place == len(blocks) - 1
-            reach = c.scale_u(c.u_range) if first else (signal.min(axis=0), signal.max(axis=0))
-            x = np.linspace(*reach, 100)
+            low, high = c.scale_u(c.u_range) if first else (signal.min(axis=0), signal.max(axis=0))
+            x = np.linspace(low, high, 100)
             curves = x * before + first * c.u_offset, block.on_array(x) * after + last * c.y_offset
             names = model.inputs if first else (), model.outputs if last else ()
             title = "Static map" if name == "map" else label.capitalize()
@@ -97,7 +97,7 @@ def _blocks(model: BlockModel, record: Data) -> tuple[list[Panel], str]:
 
 def _fractional(model: FractionalHammerstein) -> tuple[list[Panel], str]:
     c, slope = model.calibration, model.map.slope().numpy()
-    x = np.linspace(*c.scale_u(c.u_range), 100)
+    x = c.scale_u(np.linspace(c.u_range[0], c.u_range[1], 100))
     curves = x * c.u_scale + c.u_offset, model.map.on_array(x) * c.u_scale / slope
     gains = c.y_scale[:, None] * slope / c.u_scale
     a, b = (polynomial.numpy() for polynomial in model.filter.polynomials())
@@ -136,7 +136,7 @@ def _kernels(model: Volterra) -> tuple[list[Panel], str]:
 def _steps(model: Model, samples: int) -> tuple[list[Panel], str]:
     """Steps from rest in the first input, which any model can show."""
     c, loops = model.calibration, Loops(FreeRun(model))
-    levels = np.linspace(*c.u_range[:, 0], 9)
+    levels = np.linspace(c.u_range[0, 0], c.u_range[1, 0], 9)
     u, x0 = np.tile(c.u_rest, (min(samples, _STEP), 1)), rest_state(model, loops)
     runs = []
     for level in levels:

@@ -61,8 +61,10 @@ def covariance(
     small = objective.count * (n + model.n_states) ** 2 < _SMALL
     for exact in (True,) if precise and small else (False, True)[: 1 + precise]:
         with np.errstate(all="ignore"):
-            if (found := _information(objective, theta, noise, exact)) is None:
-                return None
+            gathered = _information(objective, theta, noise, exact)
+        if gathered is None:
+            return None
+        found = gathered
         norms = np.where(found.norms > 0, found.norms, 1 / size)
         _, singular, turn = np.linalg.svd(found.root / norms)
         if singular[-1] > 10 * _BY_PRODUCTS:
