@@ -127,8 +127,9 @@ def test_an_existing_file_is_replaced_only_on_request(saved, kept, asked, tmp_pa
         ("-o a.txt", "give --format"),
         ("-o a.c --format onnx", "means c"),
         ("-o a.onnx --precision single", "is for --format c"),
-        ("-o a.c --horizon 10", "not fractional"),
+        ("-o a.c --horizon 10", "only FractionalHammerstein"),
         ('-o a"b.c', "cannot include"),
+        ("-o control.py", "would hide"),
         ("-o a.py --at-input 1 2", "has 1 inputs"),
     ],
 )

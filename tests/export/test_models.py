@@ -1,6 +1,7 @@
 """Every export of every family reproduces `simulate`."""
 
 import numpy as np
+import onnx
 import pytest
 import torch
 
@@ -11,9 +12,10 @@ from torchident.layers.base import assign
 
 MAPS = ["polynomial", "spline", "mlp"]
 BLOCKS = ["Wiener", "Hammerstein", "HammersteinWiener", "WienerHammerstein"]
+APART = ["Ensemble", "FractionalHammerstein"]  # which have tests of their own
 CASES = [
     *[(name, {"nonlinearity": kind, "units": 5}) for name in BLOCKS for kind in MAPS],
-    *[(name, {}) for name in models.__all__ if name not in [*BLOCKS, "FractionalHammerstein"]],
+    *[(name, {}) for name in models.__all__ if name not in BLOCKS + APART],
     ("Linear", {"integrators": 1, "noise_ma": 2}),
     ("StateSpace", {"nonlinearity": "polynomial"}),
     ("Volterra", {"memory": 2, "max_terms": None}),
@@ -39,6 +41,13 @@ def test_a_pure_delay_is_not_off_by_one(delay, tmp_path):
     assert_exports_give(2 * np.maximum(u - delay, 0), model, u, tmp_path)
     z = np.exp(0.3j)
     assert ti.export.linearize(model)(z) == pytest.approx(2 * z**-delay)
+
+
+def test_an_ensemble(tmp_path):
+    members = [models.Wiener(), models.RNN()]
+    u, _ = map(as_if_fitted, members)
+    expected = np.mean([member.simulate(u) for member in members], axis=0)
+    assert_exports_give(expected, models.Ensemble(members), u, tmp_path)
 
 
 def test_a_physical_model(tmp_path):
@@ -67,8 +76,6 @@ def test_constants_near_zero_and_one_keep_their_digits(tmp_path):
 
 
 def test_a_wide_network_stays_compact(tmp_path):
-    import onnx
-
     model = models.RNN(hidden=[600, 20])
     u = as_if_fitted(model, length=5)
     np.testing.assert_allclose(run_c(model, u, tmp_path, "-O2"), model.simulate(u), 0, 1e-9)

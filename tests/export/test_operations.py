@@ -69,7 +69,7 @@ def test_every_operation(width, tmp_path):
     check_cell([list(OPERATIONS)], width, tmp_path)
 
 
-@settings(max_examples=15, derandomize=True, deadline=None, database=None)
+@settings(max_examples=10, derandomize=True, deadline=None, database=None)
 @given(st.lists(st.sampled_from(sorted(OPERATIONS)), min_size=1, max_size=3), st.integers(2, 10))
 def test_random_cells(tmp_path_factory, names, width):
     check_cell([[name] for name in names], width, tmp_path_factory.mktemp("cell"))

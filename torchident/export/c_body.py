@@ -104,7 +104,7 @@ class Body:
         ]
 
     def _copy(self, target: str, nodes: list[int]) -> None:
-        if sum(node in self._slots for node in nodes) >= 2 * _LOOP:
+        if sum(node in self._slots for node in nodes) >= _LOOP:
             self._loop(len(nodes), f"{target}[i] = {self._element(nodes, 'i').text};")
         else:
             values = [self._bound(self._texts[node]) for node in nodes]
@@ -140,6 +140,10 @@ class Body:
     def _apply(self, op: str, arguments: Sequence[_Expression]) -> _Expression:
         if op in _INFIX:
             (symbol, binding), (a, b) = _INFIX[op], arguments
+            if op == "mul" and self._number(1) in arguments:
+                return b if a == self._number(1) else a
+            if binding == _SUM and b.binding == _UNARY and b.text[0] == "-":
+                symbol, b = "+-"[symbol == "+"], _Expression(b.text[1:])
             left, right = self._bound(a, max(binding, _SUM)), self._bound(b, binding + 1)
             return _Expression(f"{left} {symbol} {right}", binding)
         if op == "where":

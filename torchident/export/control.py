@@ -80,6 +80,8 @@ def to_module(
 ) -> Path:
     """Write a Python module with `system`, as from `to_control`, and `linear`, as from
     `linearize`. With no point given and none to be had at rest, it holds `system` alone."""
+    if Path(path).name in ("control.py", "numpy.py", "scipy.py"):
+        raise InputError(f"{path} would hide a library that it imports: choose another name")
     require_free([Path(path)], overwrite)
     step, linear = Step(model), ""
     try:
@@ -105,7 +107,10 @@ def _source(step: Step) -> str:
     (inputs, outputs), arrays = _labels(step.model), {"REST": step.rest}
 
     def named(array: np.ndarray) -> str:
-        arrays[name := f"_T{len(arrays)}"] = array
+        if array.ndim == 1 and array.size <= 3:
+            return str(array.tolist())
+        kind = "PLACES" if array.dtype.kind == "i" else "VALUES" if array.ndim == 1 else "WEIGHTS"
+        arrays[name := f"_{kind}{len(arrays)}"] = array
         return name
 
     def read(operand: Any) -> str:

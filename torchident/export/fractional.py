@@ -84,8 +84,8 @@ def approximate(
 
         |error_i| <= sum_j max |v_j| sum_(t < horizon) |h_ij[t] - g_ij[t]|.
     """
-    if not isinstance(model, FractionalHammerstein):
-        raise InputError(f"{type(model).__name__} is not fractional: it needs no approximation")
+    if type(model) is not FractionalHammerstein:  # a subclass may compute something else
+        raise InputError(f"only FractionalHammerstein is approximated, not {type(model).__name__}")
     length = max(require_count("horizon", horizon, 1, _LONGEST), _SHORTEST)
     tolerance = require_number("tolerance", tolerance, 0, 1)
     input_range = _checked_range(model, input_range)
@@ -144,11 +144,11 @@ def _fit(h: Array, peaks: Array, target: float) -> tuple[float, Array, Array]:
     from scipy.signal import fftconvolve
 
     rng = np.random.default_rng(0)
-    mixtures = sum(
-        fftconvolve(column[None] * peak, rng.normal(size=(_MODES + 4, len(h) // 2)), "full", axes=1)
-        for column, peak in zip(h.T, peaks, strict=True)
-    )
-    directions = np.linalg.svd(mixtures[:, len(h) // 2 - 1 : len(h)].T, full_matrices=False)[0]
+    half = len(h) // 2
+    mixtures = np.zeros((_MODES + 4, len(h) - half + 1))  # random sums of all the windows
+    for column in (h * peaks).T:
+        mixtures += [fftconvolve(column, rng.normal(size=half), "valid") for _ in mixtures]
+    directions = np.linalg.svd(mixtures.T, full_matrices=False)[0]
     overlaps, shifts = directions[:-1].T @ directions[:-1], directions[:-1].T @ directions[1:]
     fits = []
     for n in range(4, _MODES + 1, 4):

@@ -58,13 +58,14 @@ class _Builder:
         self._made: dict[tuple, Value] = {}
         self._homes: dict[int, tuple[Value, int]] = {}
         self._lengths: dict[Value, int] = {}
-        self._known = program.known
         self._place(program.x, Value(self, "x"))
         self._place(program.u, Value(self, "u"))
         for stage in program.stages:
             self._stage(_past_the_optimiser(stage))
         if program.fixed:
-            self._place(program.fixed, self._lift(np.array([*map(self._known.get, program.fixed)])))
+            self._place(
+                program.fixed, self._lift(np.array([*map(program.known.get, program.fixed)]))
+            )
 
     def node(self, operator: str, *inputs: Any, **attributes: Any) -> Value:
         names = [self._lift(each).name for each in inputs]
@@ -87,7 +88,7 @@ class _Builder:
     def _stage(self, stage: Stage) -> None:
         op, nodes, operands = stage
         values = [self.gather(a) if isinstance(a, list) else self._lift(a) for a in operands]
-        if op == "dot":  # onnxruntime would fold a factor into a MatMul in single precision
+        if op == "dot":
             weights, vector, bias = values
             row = vector.apply("Reshape", np.array([1, -1])).apply("Gemm", weights, bias, transB=1)
             self._place(nodes, row.apply("Reshape", np.array([-1])))
