@@ -40,7 +40,7 @@ class Job:
             from torchident.training.progress import Progress
 
             dataset, config = self.dataset, self.config
-            given = self.options | {
+            given: dict[str, Any] = self.options | {
                 "seed": config["seed"],
                 "test": dataset.test,
                 "truth": dataset.truth,
@@ -86,7 +86,7 @@ def assemble(config: dict[str, Any], places: Sequence[Path] = ()) -> Job:
         model = {name: count for name, count in channels.items() if name in taken} | model
         model |= _arguments(model, taken, "model")
         subject = target(**_options(model))
-        chosen = _locate(algo, "algo", places) if "_target_" in algo else algo.get("name")
+        chosen: Any = _locate(algo, "algo", places) if "_target_" in algo else algo.get("name")
         name, algorithm = resolve(chosen, subject)
         algo = ({} if "_target_" in algo else {"name": name}) | algorithm.options() | algo
         options = defaults_of(Settings) | options

@@ -80,7 +80,7 @@ def fit(
     chosen, seed = algorithm.options() | options | asdict(settings), require_count("seed", seed)
     engine = Engine(trainer or {}, name, algorithm)
     given = [model.align(r) for r in as_records(data)]
-    train, held, notes = split(given, validation, settings.warmup)
+    train, held, notes = split(given, validation, settings.warmup, model.long_memory)
     tests = as_records([train[0], *as_records(test)])[1:] if test else []
     splits, truth = {"train": train, "validation": held, "test": tests}, dict(truth or {})
 

@@ -22,7 +22,7 @@ class Rank(NamedTuple):
     """This process among those that share each batch. `add` sums an array over them all."""
 
     place: int = 0
-    count: int = 1
+    size: int = 1
     add: Callable[[Array], Array] = lambda values: values
 
 
@@ -37,7 +37,7 @@ class Windows:
     def __init__(self, objective: Objective, length: int) -> None:
         self.objective, model = objective, objective.model
         longest = max(len(record.stream) for record in objective.windows)
-        if not (hasattr(model, "step") or model.transient):
+        if model.long_memory and not model.transient:
             length = longest
         lead = max(length // 4, model.transient)
         self.span = min(lead + length, longest)
@@ -135,7 +135,7 @@ class Minibatch(Gradient):
         objective.evaluations["gradient"] += 1
         total = len(self._windows)
         chosen = self.rng.choice(total, min(self._batch, total), replace=False)
-        sums = rank.add(self._windows.sums(theta, chosen[rank.place :: rank.count], self._cell))
+        sums = rank.add(self._windows.sums(theta, chosen[rank.place :: rank.size], self._cell))
         means = sums * (total / len(chosen) / objective.count)
         gradient, penalized = means[1:], objective.penalized
         gradient[penalized] += 2 * objective.regularization * theta[penalized]

@@ -66,7 +66,7 @@ class Identification(LightningModule):
             objective.losses = there.losses  # type: ignore[method-assign]
         if isinstance(first := self.algorithms[0], Minibatch):
             rank = Rank(self.global_rank, self.trainer.world_size, self._add_over_ranks)
-            first.share(rank if rank.count > 1 else Rank(), there)
+            first.share(rank if rank.size > 1 else Rank(), there)
 
     def _add_over_ranks(self, values: Array) -> Array:
         here = torch.from_numpy(values).to(self.device)

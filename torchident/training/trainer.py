@@ -63,7 +63,6 @@ class Engine:
                 self.trainer = Trainer(
                     strategy=ForkedDDP() if self.ranks > 1 else "auto",
                     plugins=[Alone()],
-                    callbacks=[self._signals],
                     **chosen | _FIXED,
                 )
             except (MisconfigurationException, TypeError, ValueError) as error:
@@ -72,7 +71,7 @@ class Engine:
     def run(self, module: Identification, callbacks: Sequence[Callback]) -> None:
         if isinstance(first := module.algorithms[0], Minibatch) and (self.on_gpu or self.ranks > 1):
             first.use_batches()
-        self.trainer.callbacks += callbacks  # type: ignore[attr-defined]
+        self.trainer.callbacks += [*callbacks, self._signals]  # type: ignore[attr-defined]
         with self._signals.deferred(), _quietly():
             self.trainer.fit(module, itertools.count())
 
