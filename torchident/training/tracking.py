@@ -9,6 +9,7 @@ import numpy as np
 from torchident.arrays import Array
 from torchident.errors import DivergenceError, InputError
 from torchident.models.base import Model
+from torchident.models.lagged import LaggedModel
 from torchident.models.loops import FreeRun, Loops, Predictor, stream
 from torchident.models.narx import PolynomialModel
 from torchident.models.pwa import PWA
@@ -16,7 +17,7 @@ from torchident.optim.rls import Estimate
 from torchident.scan.compiled import CompiledCell
 from torchident.scan.kernel import aligned
 
-BAD_SAMPLE = "u must be finite, and y finite or NaN for a missing output"
+_BAD_SAMPLE = "u must be finite, and y finite or NaN for a missing output"
 _DIVERGED = "the recursive estimate diverged: lower covariance, or begin from a fitted model"
 
 
@@ -35,8 +36,8 @@ class Predictions:
         self.loops = Loops(Predictor(model, weights, self.linear or focus == "prediction"))
         self.n_free = sum(t.numel() for t in self.loops.tensors.values() if t.requires_grad)
         self.n_first = model.n_states * (estimate_state and not (self.linear or model.transient))
-        lags = max(getattr(model, "depths")) if self.linear else model.transient  # noqa: B009
-        self.skipped = lags * estimate_state
+        lags = max(model.depths) if isinstance(model, LaggedModel) else 0
+        self.skipped = (lags if self.linear else model.transient) * estimate_state
 
     def noise(self, dead_zone: Array) -> dict[str, Any]:
         """The options of an `Estimate` that depend on the outputs' units."""
@@ -103,7 +104,9 @@ class CompiledTracker(Tracker):
 
     def run(self, samples: Array, predictions: Array) -> None:
         if fault := self._track(samples, predictions):
-            raise InputError(BAD_SAMPLE) if fault == 1 else DivergenceError(_DIVERGED)
+            from torchident.optim.recursion import BAD_INPUT
+
+            raise InputError(_BAD_SAMPLE) if fault == BAD_INPUT else DivergenceError(_DIVERGED)
 
 
 class BlockTracker(Tracker):
@@ -123,7 +126,7 @@ class BlockTracker(Tracker):
     def run(self, samples: Array, predictions: Array) -> None:
         state, n_inputs = self.state, self.source.model.n_inputs
         if np.isinf(samples).any() or np.isnan(samples[:, :n_inputs]).any():
-            raise InputError(BAD_SAMPLE)
+            raise InputError(_BAD_SAMPLE)
         scaled, done = (samples - self.scaling[0]) / self.scaling[1], 0
         while done < len(samples):
             count = int(state["count"][0])
@@ -158,7 +161,7 @@ class BlockTracker(Tracker):
         [(errors, rows, _, _)] = source.loops.cell.jacobian(self.p, self.x, history, source.n_free)
         predicted = y - errors[-len(u) :]
         if (missing := np.isnan(y)).any():
-            inputs = history[None, :, : u.shape[1]]
-            free = Loops(FreeRun(source.model)).cell.simulate(self.p, self.x[None], inputs)
-            predicted[missing] = free.y[0, -len(u) :][missing]
+            free = Loops(FreeRun(source.model))
+            free.p[: source.n_free] = self.p[: source.n_free]
+            predicted[missing] = free.outputs(self.x, history[:, : u.shape[1]])[-len(u) :][missing]
         return predicted, -rows[-len(u) :]
