@@ -82,8 +82,8 @@ class Canvas:
         left, bottom = (column * width + _LEFT) / _WIDTH, (height - (row + 1) * _ROW + _BELOW)
         size = (width - _LEFT - _RIGHT) / _WIDTH, (_ROW - _BELOW - _ABOVE) / height
         axes = self.figure.add_axes((left, bottom / height, *size))
-        axes.set_title(short(title, int(width * 11)), pad=13)
-        axes.set_xlabel(short(xlabel, 36))
+        axes.set_title(short(title, int(width * 10)), pad=13)
+        axes.set_xlabel(short(xlabel, int(width * 10)))
         axes.set_ylabel(short(ylabel, 22))
         # Fixed places spare matplotlib from measuring every tick label a second time.
         axes.xaxis.set_label_coords(0.5, -0.16)
@@ -114,13 +114,14 @@ def drawable(values: Array) -> Array:
 
 def trace(axes: "Axes", time: np.ndarray, values: Array, colour: str, **style: Any) -> None:
     """A line; or, for more samples than pixels, the area between their least and greatest."""
-    values, style = drawable(values), {"color": colour, "linewidth": 1.0} | style
+    values = drawable(values)
+    style.setdefault("linewidth", 1.0)
     if len(values) <= 1200:
-        axes.plot(time, values, **style)
+        axes.plot(time, values, color=colour, **style)
         return
     starts = np.linspace(0, len(values), 400, endpoint=False).astype(int)
     low, high = np.fmin.reduceat(values, starts), np.fmax.reduceat(values, starts)
-    axes.fill_between(time[starts], low, high, **style)
+    axes.fill_between(time[starts], low, high, color=colour, **style)
 
 
 def legend(axes: "Axes", columns: int = 4) -> None:

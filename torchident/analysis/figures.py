@@ -15,6 +15,7 @@ from torchident.analysis.canvas import (
     drawable,
     legend,
     logarithmic,
+    short,
     styled,
     trace,
 )
@@ -97,7 +98,7 @@ def _residuals(tests: Sequence[ResidualTest]) -> Picture:
     canvas = Canvas(len(kinds))
     for kind in kinds:
         test = min((test for test in tests if test.kind == kind), key=lambda test: test.p)
-        against = "itself" if kind == "whiteness" else test.signal
+        against = "itself" if kind == "whiteness" else short(test.signal, 10)
         axes = canvas.plot(f"Against {against}: {test.verdict}", f"lag, for {test.output}")
         axes.fill_between(test.lags, -test.limit, test.limit, color=PALE, linewidth=0)
         colour = ORANGE if test.verdict == "fail" else BLUE

@@ -24,6 +24,7 @@ def render(result: Any, pictures: dict[str, Picture]) -> str:
         model=result.model,
         metrics=result.metrics,
         worst=min(rated or held, key=lambda score: score.fit),
+        scores=held + [score for score in result.scores if score.split != result.held_out],
         several=len(held) > 1,
         cautions=[*result.cautions, *dict.fromkeys(remarks), *findings(tests)],
         tests=result.residual_tests if len(tests) <= 16 else tests[:16],

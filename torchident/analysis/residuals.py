@@ -16,6 +16,7 @@ from torchident.models.base import Model
 
 LEVEL = 0.01  # the chance that a right model fails one kind of test, on any of its channels
 _VALUES = 200_000  # samples times channels that are tested
+_RECORD = 500  # samples that cost as much as starting a record
 _LEAST = 20  # samples
 _EXACT = 1e-7  # of the output's spread: a smaller residual is rounding
 
@@ -106,7 +107,8 @@ def _signals(
     for record in (part for whole in records for part in model.align(whole).segments()):
         if room <= 0:
             break
-        head, room = record[:room], room - len(record)
+        unmeasured = int(np.argmax(~np.isnan(record.y).all(axis=1)))  # they fill a long memory
+        head, room = record[: unmeasured + room], room - max(len(record) - unmeasured, _RECORD)
         y, scored = response(model, head, warmup, horizon)
         with np.errstate(all="ignore"):
             e = np.where(np.isfinite(y), head.y - y, np.inf)
@@ -116,7 +118,8 @@ def _signals(
             with torch.no_grad():
                 white = model.noise.whiten(torch.tensor(np.nan_to_num(e)), torch.tensor(1.0 * seen))
             e = np.where(seen, white.numpy(), np.nan)
-        tables.append(np.pad(np.c_[e, head.u, y], [(0, gap), (0, 0)], constant_values=np.nan))
+        table = np.c_[e, head.u, y][max(unmeasured - gap, 0) :]
+        tables.append(np.pad(table, [(0, gap), (0, 0)], constant_values=np.nan))
     edges = np.cumsum([model.n_outputs, model.n_inputs])
     return np.split(np.concatenate(tables or [np.zeros((0, edges[0] + edges[1]))]), edges, axis=1)
 
