@@ -32,7 +32,7 @@ class FractionalFilter(nn.Module):
         self.na = require_count("na", na, 0, _MOST_TERMS)
         self.nb = require_count("nb", nb, 1, _MOST_TERMS)
         self.derivative = GrunwaldLetnikov(order, low=0.02, high=1.98)
-        self.log_tau = nn.Parameter(zeros(n_outputs, 1) + torch.arange((na + 1) // 2))
+        self.log_tau = nn.Parameter(zeros(n_outputs, 1) + 1.5 + torch.arange((na + 1) // 2))
         self.log_damping = nn.Parameter(zeros(n_outputs, na // 2))
         self.taps = nn.Parameter(pad(zeros(n_outputs, n_inputs, 1) + 0.5, (0, nb - 1)))
 

@@ -18,7 +18,7 @@ class Circle(NamedTuple):
     """Spectra on a circle q^-1 = rho exp(-i omega), just inside the unit one.
 
     There a product of spectra is a causal convolution, however long the memory: rho^t damps what
-    the FFT wraps round. That holds to about 1e-10 for any operator that does not grow exponentially.
+    the FFT wraps round. That holds to about 1e-10 unless the response grows exponentially.
     """
 
     size: int

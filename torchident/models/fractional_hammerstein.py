@@ -19,6 +19,7 @@ from torchident.models.base import Model
 
 _ORDERS = (0.25, 0.5, 0.8, 1.1, 1.5)
 _TIMES = (1.0, 6.0, 40.0, 300.0)  # time constants, in samples
+_DESCENT = {"ftol": 1e-4, "max_nfev": 25}
 _HEAD = 8_000  # measured samples that a start is computed from
 
 
@@ -64,7 +65,7 @@ class FractionalHammerstein(Model):
 
     def starts(self, records: Sequence[Data], rng: np.random.Generator) -> Iterator[Self]:
         """Given the order and the poles, the rest is a linear regression. Search those few on a
-        grid, and descend from its best points."""
+        grid, and descend from the best point of each of the best orders."""
         from scipy.optimize import least_squares
 
         fit, block = _Regression(self, records), self.filter
@@ -77,16 +78,12 @@ class FractionalHammerstein(Model):
         costs = np.reshape([np.square(fit.residuals(x)).sum() for x in grid], (len(_ORDERS), -1))
         order, far = block.derivative.order, np.full(len(grid[0]) - 1, 30.0)
         bounds = np.r_[order.low.item(), -far], np.r_[order.high.item(), far]
-        found = np.inf
+        points = []
         for row in costs.min(axis=1).argsort()[:3]:
             guess = np.clip(grid[row * len(_TIMES) + costs[row].argmin()], *bounds)
-            best = least_squares(
-                fit.residuals, guess, bounds=bounds, diff_step=1e-5, ftol=1e-4, max_nfev=25
-            )
-            if best.cost < 0.999 * found:
-                found = best.cost
-                fit.complete(best.x)
-                yield self
+            points.append(least_squares(fit.residuals, guess, bounds=bounds, **_DESCENT).x)
+        fit.complete(min(points, key=fit.complete))
+        yield self
 
     def _physical(self) -> tuple[Tensor, Tensor, Tensor]:
         """a and b for time in seconds, and the scale of x that gives the map the slope 1."""
@@ -107,9 +104,10 @@ class FractionalHammerstein(Model):
         )
 
     def describe(self, inputs: list[str], outputs: list[str]) -> list[str]:
-        """Each output as the recursion that the weights of B(D) and A(D) give."""
+        """`fractional` is the recursion in `torchident.data.plants.fractional`."""
         (a, b, x_scale), (u_scale, y_scale) = self._physical(), self.scales()
-        taken, order = {name.rstrip("0123456789") for name in (*inputs, *outputs)}, self._order()
+        taken = {name.rstrip("0123456789") for name in (*inputs, *outputs)}
+        order = f"order={number(self.filter.derivative.order)}, dt={number(self.dt)}"
         letter = "x" + "_" * ("x" in taken)
         mapped = [letter + (str(j + 1) if len(inputs) > 1 else "") for j in range(len(inputs))]
         lines = self.map.equations(inputs, mapped, u_scale, x_scale)
@@ -120,9 +118,6 @@ class FractionalHammerstein(Model):
             ]
             lines.append(f"{at_lag(output)} = {linear_combination([*terms, (offset, '')])}")
         return lines
-
-    def _order(self) -> str:
-        return f"order={number(self.filter.derivative.order)}, dt={number(self.dt)}"
 
 
 def _listed(values: Tensor) -> str:
@@ -169,8 +164,9 @@ class _Regression:
     def residuals(self, point: Array) -> Array:
         return self.solve(self.terms(point))[2]
 
-    def complete(self, point: Array) -> None:
-        """Set the whole model: the map from the best rank-one approximation of the taps."""
+    def complete(self, point: Array) -> float:
+        """Set the whole model, and return its squared error. The map comes from the best rank-one
+        approximation of the taps."""
         model, terms = self.model, self.terms(point)
         taps = self.solve(terms)[0].reshape(*terms.shape[:2], model.n_inputs, -1)
         terms = terms.reshape(*taps.shape, -1)
@@ -178,6 +174,7 @@ class _Regression:
         responses = np.einsum("okjp,okjt->jpot", taps, terms[:, :, :, 0])
         directions = np.linalg.svd(responses.reshape(*taps.shape[2:], -1), full_matrices=False)[0]
         model.map.set_weights(directions[..., 0])
-        taps, offset, _ = self.solve(np.einsum("okjpt,jp->okjt", terms, directions[..., 0]))
+        taps, offset, errors = self.solve(np.einsum("okjpt,jp->okjt", terms, directions[..., 0]))
         assign(model.filter.taps, taps.swapaxes(1, 2))
         assign(model.offset, offset)
+        return float(errors @ errors)

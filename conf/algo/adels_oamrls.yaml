@@ -1,0 +1,1 @@
+name: adels_oamrls
