@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from torchident.models.base import Model, RecurrentModel
     from torchident.models.storage import load
     from torchident.training.fitting import fit
+    from torchident.training.searching import search
     from torchident.training.streaming import Stream
 
 _HOMES = {
@@ -33,6 +34,7 @@ _HOMES = {
     "load": "models.storage",
     "read": "data.reading",
     "runge_kutta": "layers.runge_kutta",
+    "search": "training.searching",
 }
 
 __all__ = [
@@ -55,6 +57,7 @@ __all__ = [
     "optim",
     "read",
     "runge_kutta",
+    "search",
 ]
 
 

@@ -12,7 +12,7 @@ from torchident.layers.base import assign
 
 MAPS = ["polynomial", "spline", "mlp"]
 BLOCKS = ["Wiener", "Hammerstein", "HammersteinWiener", "WienerHammerstein"]
-APART = ["Ensemble", "FractionalHammerstein"]  # which have tests of their own
+APART = ["Ensemble", "FractionalHammerstein", "Positioner", "Tanks"]  # with other constructors
 CASES = [
     *[(name, {"nonlinearity": kind, "units": 5}) for name in BLOCKS for kind in MAPS],
     *[(name, {}) for name in models.__all__ if name not in BLOCKS + APART],

@@ -134,7 +134,7 @@ def window_covariance(stretches: Sequence[Stretch], width: int) -> Array | None:
         total += block.T @ block
         mean += np.ones(len(block)) @ block / len(starts)
     total /= len(starts)
-    return total - np.outer(mean, mean) + np.diag(1e-13 * np.diag(total) + 1e-30)
+    return total - np.outer(mean, mean) + np.eye(size) * (1e-13 * total.diagonal().max() + 1e-30)
 
 
 def _whole_windows(signal: Array, width: int) -> Indices:

@@ -61,7 +61,8 @@ def solve(triangles: Sequence[Array], states: int, offsets: int) -> tuple[Array,
 
     Columns: the stretch's own initial `states`, parameters that end in `offsets`, the output.
     """
-    scale = np.sqrt(sum((r[:, states:-1] ** 2).sum(axis=0) for r in triangles)) + TINY**0.5
+    scale = np.sqrt(sum((r[:, states:-1] ** 2).sum(axis=0) for r in triangles))
+    scale = np.where(scale > TINY**0.25, scale, 1.0)  # a signal that is all zero gets no weight
     shared = triangle(np.vstack([r[states:, states:] for r in triangles]))
     matrix, output = shared[:, :-1] / scale, shared[:, -1]
     # Beside a slow pole, a huge offset and a huge initial state cancel. Holding the offset back

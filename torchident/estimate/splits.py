@@ -21,6 +21,13 @@ class Split(NamedTuple):
     b_out: Array
     a_out: Array
 
+    def shifted(self, samples: float) -> "Split":
+        """Nearly the same filters, with a fraction of a sample's delay moved to the first."""
+        return self._replace(
+            b_in=self.b_in + samples * np.diff(self.b_in, prepend=0),
+            b_out=self.b_out - samples * np.diff(self.b_out, prepend=0),
+        )
+
 
 def ranked_splits(
     u: Array,

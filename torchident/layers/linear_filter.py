@@ -87,6 +87,12 @@ class LinearFilter(Block):
         assign(self.reflection, free_parameters(np.asarray(a, dtype=float)))
         assign(self.taps, np.asarray(taps) / self._gain().detach().numpy())
 
+    def transfer_function(self, output: int = 0, input: int = 0) -> tuple[Array, Array]:
+        """That path's taps from lag nk on, and its monic denominator, integrators included."""
+        a, b = (polynomial.detach().numpy() for polynomial in self.polynomials())
+        taps = b[output, input, self.nk[input] :][: self.nb]
+        return taps, np.r_[1.0, a[output, : self.na + self.integrators]]
+
     def set_drift(self, drift: Array) -> None:
         """The constant on the right of each output's equation. Set the polynomials first."""
         assert self.drift is not None

@@ -66,7 +66,7 @@ class Model(nn.Module, metaclass=_Built):
     `noise_ma` and `noise_ar` are the orders of a model of the noise on the outputs.
     """
 
-    scaled: ClassVar[bool] = False
+    scaled = False
     algorithm: ClassVar[str] = "lm"  # the one that suits it best
     regularization: ClassVar[float | str] = 0.0  # unless a fit asks for another
     focus: ClassVar[str] = "simulation"  # likewise
@@ -144,6 +144,14 @@ class Model(nn.Module, metaclass=_Built):
         """Set the parameters from the records, as `forward` sees them, and yield the model, once
         for each start that is worth trying. By default there is one: the present values."""
         yield self
+
+    def simpler(self) -> "Model | None":
+        """A smaller model to fit first, where that leads to better starts than the data alone."""
+        return None
+
+    def starts_from(self, simpler: Any, records: Sequence[Data]) -> Iterator[Self]:
+        """As `starts`, given that model, fitted."""
+        raise NotImplementedError
 
     def redraw(self, rng: np.random.Generator) -> None:
         """Move to a random point, for a restart: torch's layers reset themselves, parameters

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from torchident.arrays import Array
-from torchident.models.loops import Loops
+from torchident.models.loops import FreeRun, Loops
 from torchident.scan.compiled import CompiledCell
 
 if TYPE_CHECKING:
@@ -53,6 +53,8 @@ def estimate_state(model: "Model", loops: Loops, u: Array, y: Array) -> Array:
     """
     from scipy.optimize import least_squares
 
+    if members := getattr(model, "members", None):  # only their mean would be seen, taken together
+        return np.concatenate([estimate_state(m, Loops(FreeRun(m)), u, y) for m in members])
     c, n, seen = model.calibration, model.n_states, ~np.isnan(y)
     if n == 0 or not seen.any():
         return rest_state(model, loops)

@@ -10,6 +10,8 @@ from torch.nn.functional import linear
 
 from torchident.data.record import Data
 from torchident.errors import require_choice, require_count
+from torchident.estimate.free_run import run_states
+from torchident.estimate.saturation import sensor_limits
 from torchident.estimate.state_space import LinearSystem, state_space_starts
 from torchident.estimate.stretches import aligned, as_stretches
 from torchident.estimate.terms import monomials
@@ -17,7 +19,7 @@ from torchident.layers.base import assign, zeros
 from torchident.layers.linear_filter import delays
 from torchident.layers.monomials import Monomials
 from torchident.layers.network import Network
-from torchident.layers.text import at_lag
+from torchident.layers.text import at_lag, number
 from torchident.models.base import RecurrentModel
 
 
@@ -27,12 +29,14 @@ class StateSpace(RecurrentModel):
     There are `na` states. f and g are networks with `hidden` units, polynomials of `degree`, or
     absent (`nonlinearity="none"`). D is there only for nk = 0; a larger nk delays the input.
     `pace` is each state's typical change in a sample, so that weights are of about unit size
-    however fast the sampling. It starts as the best linear model, with f and g at zero.
+    however fast the sampling. `linear_output` leaves g out. With `saturation`, y is clamped at
+    the limits where the training outputs stick, if there are any. It starts as the best linear model, with f and g at zero.
     """
 
     scaled = True
     regularization = "auto"
     pace: Tensor
+    limits: Tensor | None
 
     def __init__(
         self,
@@ -43,6 +47,8 @@ class StateSpace(RecurrentModel):
         *,
         nonlinearity: str = "mlp",
         degree: int = 3,
+        linear_output: bool = False,
+        saturation: bool = False,
         noise_ma: int = 0,
         noise_ar: int = 0,
         n_inputs: int = 1,
@@ -59,7 +65,10 @@ class StateSpace(RecurrentModel):
         self.offset = nn.Parameter(zeros(n_outputs))
         self.parts = nn.ModuleList()
         kind = require_choice("nonlinearity", nonlinearity, ("mlp", "polynomial", "none"))
-        for n_in, n_out in [(na + n_inputs, na), (na, n_outputs)] * (kind != "none"):
+        unlimited = torch.tensor([[-torch.inf], [torch.inf]]).repeat(1, n_outputs)
+        self.register_buffer("limits", unlimited if saturation else None)
+        shapes = [(na + n_inputs, na), (na, n_outputs)]
+        for n_in, n_out in shapes[: 0 if kind == "none" else 1 if linear_output else 2]:
             if kind == "mlp":
                 self.parts.append(Network(n_in, hidden, n_out, activation))
             else:
@@ -72,7 +81,11 @@ class StateSpace(RecurrentModel):
         xu = torch.cat([x, *[line[..., -1:] for line in lines]], -1)
         change, y = linear(xu, self.AB), linear(xu if self.feedthrough else x, self.CD, self.offset)
         if self.parts:
-            change, y = change + self.parts[0](xu), y + self.parts[1](x)
+            change = change + self.parts[0](xu)
+        if len(self.parts) > 1:
+            y = y + self.parts[1](x)
+        if self.limits is not None:
+            y = y.clamp(*self.limits)
         return torch.cat([x + self.pace * change, *[line[..., :-1] for line in lines]], -1), y
 
     def penalized(self) -> Iterator[nn.Parameter]:
@@ -81,6 +94,8 @@ class StateSpace(RecurrentModel):
     def starts(self, records: Sequence[Data], rng: np.random.Generator) -> Iterator[Self]:
         delayed = [Data(u, y) for u, y in aligned(as_stretches(records), self.waits)]
         systems = state_space_starts(delayed, self.na, feedthrough=self.feedthrough)
+        if self.limits is not None:
+            assign(self.limits, sensor_limits(np.concatenate([record.y for record in records])))
         networks = [part for part in self.parts if isinstance(part, Network)]
         for system in (systems[:2] * 4)[:4] if networks else systems:
             self._set_linear(system, max(delayed, key=len))
@@ -89,8 +104,6 @@ class StateSpace(RecurrentModel):
             yield self
 
     def _set_linear(self, system: LinearSystem, record: Data) -> None:
-        from torchident.estimate.free_run import run_states
-
         u = record.u[:20_000]
         changes = np.diff(run_states(system.A, (u @ system.B.T)[None])[0], axis=0)
         pace = np.clip(np.sqrt(np.mean(changes**2, axis=0)), 1e-5, 1)
@@ -101,10 +114,18 @@ class StateSpace(RecurrentModel):
 
     def describe(self, inputs: list[str], outputs: list[str]) -> list[str]:
         u, y = ", ".join(map(at_lag, inputs, self.waits)), ", ".join(map(at_lag, outputs))
-        f, g = (f" + f(x[t], {u})", " + g(x[t])") if self.parts else ("", "")
+        f, g = f" + f(x[t], {u})" * bool(self.parts), " + g(x[t])" * (len(self.parts) > 1)
         direct = f" + D @ [{u}]" if self.feedthrough else ""
         size = f", {self.parts[0]}" if self.parts and isinstance(self.parts[0], Network) else ""
-        return [
+        lines = [
             f"x[t+1] = A @ x[t] + B @ [{u}]{f}  # {self.na} states{size}",
             f"{y} = C @ x[t]{direct} + offset{g}",
         ]
+        if self.limits is not None:
+            for output, (low, high) in zip(
+                outputs, (self.limits * self.scales()[1]).T, strict=True
+            ):
+                lines.append(
+                    f"{at_lag(output)} = clip({at_lag(output)}, {number(low)}, {number(high)})"
+                )
+        return lines

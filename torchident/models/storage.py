@@ -44,7 +44,7 @@ def from_plain(saved: dict[str, Any], own: type[Model] | Model | None = None) ->
     if isinstance(own, type):
         if saved["arguments"] is None:
             raise InputError(f"{name}'s arguments were not plain values: pass a new {name}(...)")
-        own = own(**saved["arguments"])
+        own = own(**{key: _rebuilt(value) for key, value in saved["arguments"].items()})
     assert isinstance(own, Model)
     own.load_state_dict(saved["state"])
     return own
@@ -97,9 +97,15 @@ def read_stored(path: Path) -> dict[str, Any]:
 def _plain(value: Any) -> Any:
     if isinstance(value, np.generic | np.ndarray):
         return value.tolist()
-    if type(value) in (list, tuple):
-        return type(value)(map(_plain, value))
-    return value
+    if isinstance(value, Model):
+        return to_plain(value)
+    return type(value)(map(_plain, value)) if type(value) in (list, tuple) else value
+
+
+def _rebuilt(value: Any) -> Any:
+    if isinstance(value, dict) and "built_in" in value:
+        return from_plain(value)
+    return type(value)(map(_rebuilt, value)) if type(value) in (list, tuple) else value
 
 
 def _storable(value: Any) -> bool:

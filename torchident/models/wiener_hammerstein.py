@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Self
 
 import numpy as np
+from torch import Tensor
 
 from torchident.arrays import Array
 from torchident.data.record import Data
@@ -17,7 +18,7 @@ from torchident.layers.parallel import ParallelFilters
 from torchident.layers.static_maps import StaticMap, static_map
 from torchident.models.block import BlockModel, fit_output_map, response
 
-_STARTS = 8
+_STARTS = 12
 _SAMPLES = 6000  # that rank the splits
 
 
@@ -62,11 +63,37 @@ class WienerHammerstein(BlockModel):
 
     def starts(self, records: Sequence[Data], rng: np.random.Generator) -> Iterator[Self]:
         if self.n_inputs == self.n_outputs == 1:
-            splits = self._splits(records, rng)
-            for best in range(min(len(splits), _STARTS)):
-                self._set_splits([splits[(best + k) % len(splits)] for k in range(self.branches)])
+            for split in self._splits(records, rng)[:_STARTS]:
+                self._set_splits([split] * self.branches)
                 yield self._with_maps_fitted(records)
         yield from self._wiener_starts(records, rng)
+
+    def signal_scales(self) -> list[Tensor]:
+        """Nothing ties down the size of x, so it is reported for first taps of unit norm."""
+        u_scale, _, _, y_scale = super().signal_scales()
+        taps = self.in_filter.polynomials()[1] / u_scale[:, None]
+        x_scale = 1 / taps.flatten(1).norm(dim=1).clamp(min=1e-300)
+        return [u_scale, x_scale, x_scale / self.map.slope(), y_scale]
+
+    def simpler(self) -> "WienerHammerstein | None":
+        if self.branches > 1 and self.n_inputs == self.n_outputs == 1:
+            return WienerHammerstein(**self.arguments | {"branches": 1})
+        return None
+
+    def starts_from(self, simpler: "WienerHammerstein", records: Sequence[Data]) -> Iterator[Self]:
+        """Copies of the one branch, a fraction of a sample apart: a continuous-time map acts between
+        the samples too. Then that branch with others beside it, which begin with no effect."""
+        first, second = simpler.in_filter, simpler.out_filter.branches[0]
+        found = Split(*first.transfer_function(), *second.transfer_function())
+        places = (np.arange(self.branches) + 0.5) / self.branches - 0.5
+        for spread in (1.0, 0.3):
+            self._set_splits([found.shifted(spread * place) for place in places])
+            yield self._with_maps_fitted(records)
+        others = self._splits(records, np.random.default_rng(0))
+        for best in range(min(len(others), _STARTS // 2)):
+            rest = [others[(best + k) % len(others)] for k in range(1, self.branches)]
+            self._set_splits([found, *rest])
+            yield self._with_maps_fitted(records)
 
     def _splits(self, records: Sequence[Data], rng: np.random.Generator) -> list[Split]:
         """From linear models of the full order and below: surplus roots only blur the ranking."""

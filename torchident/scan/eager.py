@@ -1,5 +1,6 @@
 """The interface of a compiled cell, computed by torch: on any device, for any operations."""
 
+import threading
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
@@ -13,6 +14,7 @@ from torchident.scan.compiled import Gradients, Run
 Sequential = Callable[[list[Tensor], Tensor, Tensor], tuple[Tensor, Tensor]]
 
 _VALUES = 2**22  # samples times members, or times tangents, to evaluate at once
+_forward_mode = threading.Lock()  # torch has one level of it for all threads
 
 
 class EagerCell:
@@ -75,7 +77,7 @@ class EagerCell:
         def along(direction: Tensor) -> tuple[Tensor, Tensor]:
             return torch.func.jvp(results, (point,), (direction,))[1]
 
-        with torch.no_grad():
+        with _forward_mode, torch.no_grad():
             y, final = results(point)
             at_once = torch.vmap(along, chunk_size=max(1, _VALUES // 8 // len(u)))
             directions = torch.eye(len(point), dtype=point.dtype, device=point.device)

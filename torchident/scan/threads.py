@@ -49,6 +49,14 @@ def in_order(jobs: Iterable[Callable[[], T]]) -> Iterator[T]:
         yield running.popleft().result()
 
 
+def all_of(jobs: list[Callable[[], T]]) -> list[T]:
+    """The results of long jobs, each on one core."""
+    workers = cores()
+    if workers == 1 or len(jobs) == 1:
+        return [job() for job in jobs]
+    return list(_pool(workers, os.getpid()).map(lambda job: job(), jobs))
+
+
 def side_by_side(jobs: list[Callable[[], T]]) -> list[T]:
     """The results of a few jobs. The caller takes the first, which spares a thread's wake-up."""
     workers = cores()

@@ -11,9 +11,11 @@ from torchident import limits
 from torchident.arrays import Array
 from torchident.data.record import Data
 from torchident.models.base import Model
+from torchident.models.ensemble import Ensemble
 from torchident.optim.base import FlatOptimizer
 from torchident.optim.lm import LM
 from torchident.optim.population import PopulationOptimizer
+from torchident.optim.problem import Problem
 from torchident.training.objective import Objective
 from torchident.training.race import draw_starts
 from torchident.training.settings import Settings, defaults_of
@@ -27,6 +29,12 @@ class Stage(NamedTuple):
     name: str
     build: Callable[[Tensor], FlatOptimizer]
     steps: int | None = None
+
+
+class _Standstill(FlatOptimizer):
+    def advance(self, problem: Problem) -> None:
+        self.offer(self.best, problem.loss(self.best))
+        self.stop_reason = "The best of the starts is kept as it is."
 
 
 class Algorithm:
@@ -49,6 +57,10 @@ class Algorithm:
 
     def stages(self, objective: Objective, seed: int, options: dict[str, Any]) -> list[Stage]:
         settings, build = objective.settings, partial(self.build, objective=objective, seed=seed)
+        if isinstance(objective.model, Ensemble) or settings.steps == 0:
+            return [
+                Stage("kept", partial(Algorithm(_Standstill).build, objective=objective, seed=seed))
+            ]
         if not issubclass(self.optimizer, PopulationOptimizer):
             return [Stage("descent", partial(build, **options), settings.steps)]
         options = {"keep_start": settings.start} | options

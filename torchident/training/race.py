@@ -5,91 +5,35 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
-import torch
 
 from torchident import limits
-from torchident.arrays import Array
 from torchident.data.record import Data
 from torchident.errors import InputError
 from torchident.models.base import Model
-from torchident.optim.lm import LM
-from torchident.scan.threads import in_order
-from torchident.training.objective import Objective
+from torchident.models.ensemble import Ensemble
+from torchident.scan.threads import all_of
+from torchident.training.runner import WEIGHTS, Runner
 from torchident.training.settings import Settings
-from torchident.training.validation import Keeper, Validator, calibrate
+from torchident.training.validation import Validator
 
 _EXCERPT = 16_000  # samples that a race trains on
 _FIRST_ROUND = 4  # iterations; each later round is twice as long, for half as many runners
-_REFIT = 15  # iterations; with nothing left to validate on, many more could overfit
-_WEIGHTS = (1e-3, 1e-4, 1e-5, 1e-6, 1e-7, 1e-8, 1e-10, 0.0)
-
-
-class Runner:
-    """One start under Levenberg-Marquardt, outside Lightning so that several can run at once."""
-
-    def __init__(
-        self,
-        model: Model,
-        records: Sequence[Data],
-        validator: Validator,
-        settings: Settings,
-        weight: float,
-    ) -> None:
-        self.model, self.validator = model, validator
-        self.objective = Objective(model, records, settings, weight)
-        self._begin(self.objective.start)
-
-    def _begin(self, theta: np.ndarray) -> None:
-        self.keeper = Keeper(self.validator.slack, theta)
-        self._lm: LM | None = None
-        self._offer(theta, self.objective.loss(theta))
-
-    def _offer(self, theta: np.ndarray, cost: float) -> None:
-        cost = cost if math.isfinite(cost) else math.inf
-        usable = self.validator and cost < math.inf
-        self.keeper.offer(theta, cost, self.validator(self.objective, theta) if usable else cost)
-
-    @property
-    def finished(self) -> bool:
-        return self.keeper.least_cost == math.inf or bool(self._lm and self._lm.stop_reason)
-
-    @property
-    def merit(self) -> float:
-        """The validation error, raised by what one more parameter would gain by chance."""
-        samples = self.validator.count or self.objective.count
-        return self.keeper.blend * math.exp(min(self.objective.n_free / samples, 0.5))
-
-    def advance(self, iterations: int) -> "Runner":
-        objective = self.objective
-        if self._lm is None and not self.finished:
-            theta = torch.tensor(self.keeper.theta)
-            self._lm = LM([theta], tolerance=1e-5, bounds=objective.bounds, problem=objective)
-        for done in range(1, iterations + 1):
-            if self.finished or self._lm is None:
-                break
-            cost = self._lm.step()
-            if done == iterations or done % 4 == 0 or self.finished:
-                self._offer(self._lm.best, cost)
-        return self
-
-    def reweighted(self, weight: float) -> "Runner":
-        """A runner that goes on from the kept point with another regularisation weight."""
-        twin = copy.copy(self)
-        twin.objective = copy.copy(self.objective)
-        twin.objective.regularization = weight
-        twin._begin(self.keeper.theta)
-        return twin
-
-    def kept_model(self) -> Model:
-        calibrate(self.objective, self.keeper.theta)
-        return self.model
+_STAGE = 20  # iterations for each regularisation weight
+_MEMBER = 80  # iterations for a member of an ensemble
+_UNTRIED_WEIGHT = 1e-6  # for "auto", where nothing is there to choose it
 
 
 def draw_starts(
     model: Model, records: Sequence[Data], draws: int, rng: np.random.Generator
 ) -> list[Model]:
+    if (simpler := model.simpler()) is not None:
+        simpler.calibration = copy.copy(model.calibration)
+        race = Race(records, [], Settings(focus=simpler.focus), simpler.long_memory)
+        best = race.run(draw_starts(simpler, records, draws, rng), 0.0)[0].kept_model()
+        return [copy.deepcopy(start) for start in copy.deepcopy(model).starts_from(best, records)]
     starts = []
     for draw in range(draws):
         fresh = copy.deepcopy(model)
@@ -99,41 +43,6 @@ def draw_starts(
     if not starts:
         raise InputError(f"{type(model).__name__}.starts yielded no start")
     return starts
-
-
-def excerpt(records: Sequence[Data], samples: int = _EXCERPT) -> list[Data]:
-    """About so many samples, in a few long pieces spread over the records."""
-    total = sum(map(len, records))
-    if total <= 1.5 * samples:
-        return list(records)
-    length = samples // 4
-    pieces = [r[start : start + length] for r in records for start in range(0, len(r), length)]
-    pieces = [piece for piece in pieces if not np.isnan(piece.y).all()]
-    return pieces[:: max(1, round(total / samples))]
-
-
-def enter(
-    model: Model,
-    records: Sequence[Data],
-    validator: Validator,
-    settings: Settings,
-    weight: float,
-    train: bool,
-) -> Runner:
-    """A runner, first brought by easier costs to where its free run is finite and makes sense."""
-
-    def prepared(iterations: int, **easier: object) -> None:
-        stage = replace(settings, **easier)  # type: ignore[arg-type]
-        Runner(model, records, Validator([], 0), stage, weight).advance(iterations).kept_model()
-
-    if train and model.one_step_first and settings.focus == "simulation":
-        prepared(25, focus="prediction")
-    runner = Runner(model, records, validator, settings, weight)
-    if train and not runner.keeper.cost < 1e3 and model.n_states and not settings.shooting:
-        length = max(20, sum(map(len, records)) * model.n_states // 400)
-        prepared(15, shooting=length)
-        runner = Runner(model, records, validator, settings, weight)
-    return runner
 
 
 def choose_start(
@@ -147,51 +56,99 @@ def choose_start(
 ) -> tuple[Model, float]:
     """The best start and the regularisation weight to go on with.
 
-    With `train`, the starts race: a few iterations each, then more for the better half. Without,
-    they are compared as they are, and the algorithm that the user chose does all the training.
+    With `train` the starts race. Without, they are compared as they are, and the algorithm that
+    the user chose does all the training.
     """
-    whole = starts[0].long_memory
-    part = list(records) if whole else excerpt(records)
-    if sum(map(len, part)) < sum(map(len, records)):
-        settings = replace(settings, initial_state="estimate")
-    validator = Validator(validation if whole else excerpt(validation), settings.warmup)
-    automatic = regularization == "auto"
     train = train and sum(p.numel() for p in starts[0].parameters()) < limits.DENSE_PARAMETERS
-    weight = (
-        (_WEIGHTS[1] if train and validator else _WEIGHTS[4])
-        if automatic
-        else float(regularization)
-    )
-    if len(starts) == 1 and not train:
+    race = Race(records, validation, settings, starts[0].long_memory)
+    if settings.average > 1:
+        if not train or len(starts) < settings.average:
+            raise InputError(
+                f"average={settings.average} needs algo=lm and as many starts, but there are "
+                f"{len(starts)}: draws gives more"
+            )
+        leaders = race.run(starts, regularization, settings.average)
+        members = all_of([partial(race.finish, runner, _MEMBER) for runner in leaders])
+        return averaged(members), members[0].objective.regularization
+    if train:
+        (best,) = race.run(starts, regularization)
+        return best.kept_model(), best.objective.regularization
+    weight = _UNTRIED_WEIGHT if regularization == "auto" else float(regularization)
+    if len(starts) == 1:
         return starts[0], weight
-    runners = list(
-        in_order(partial(enter, s, part, validator, settings, weight, train) for s in starts)
-    )
-    iterations = _FIRST_ROUND
-    while train and len(runners) > 1:
-        runners = list(in_order(partial(runner.advance, iterations) for runner in runners))
-        runners = sorted(runners, key=lambda runner: runner.merit)[: (len(runners) + 1) // 2]
-        iterations *= 2
-    best = min(runners, key=lambda runner: runner.merit)
-    if automatic and train and validator and len(best.objective.penalized):
-        best = relax(best, 20)
-    return best.kept_model(), best.objective.regularization
+    runners = [race.runner(start, weight) for start in starts]
+    return min(runners, key=lambda runner: runner.merit).kept_model(), weight
 
 
-def relax(runner: Runner, iterations: int) -> Runner:
-    """Lower the regularisation weight for as long as that lowers the validation error."""
-    best = latest = runner.advance(iterations)
-    for weight in [w for w in _WEIGHTS if w < runner.objective.regularization]:
-        latest = latest.reweighted(weight).advance(iterations)
-        if latest.keeper.error >= best.keeper.error:
-            break
-        best = latest
-    return best
+def averaged(runners: Sequence[Runner]) -> Ensemble:
+    members: Any = [runner.kept_model() for runner in runners]
+    return Ensemble(members, [runner.objective.regularization for runner in runners])
 
 
-def refit(objective: Objective, theta: Array, records: Sequence[Data]) -> tuple[Objective, Array]:
-    """Go on from theta for a few iterations on other records: all that there are, as a rule."""
-    calibrate(objective, theta)
-    settings, weight = objective.settings, objective.regularization
-    runner = Runner(objective.model, records, Validator([], 0), settings, weight).advance(_REFIT)
-    return runner.objective, runner.keeper.theta
+class Race:
+    """Successive halving under Levenberg-Marquardt, on an excerpt of long records."""
+
+    def __init__(
+        self,
+        records: Sequence[Data],
+        validation: Sequence[Data],
+        settings: Settings,
+        long_memory: bool,
+        deadline: float = math.inf,
+    ) -> None:
+        self.records, self.validation = records, validation
+        self.settings, self.deadline = settings, deadline
+        self.part = records if long_memory else _excerpt(records)
+        self.validator = Validator(
+            validation if long_memory else _excerpt(validation), settings.warmup
+        )
+
+    def runner(self, model: Model, weight: float, validated: bool = True, **changes: Any) -> Runner:
+        if self.part is not self.records:
+            changes["initial_state"] = "estimate"
+        validator = self.validator if validated else None
+        settings = replace(self.settings, **changes)
+        return Runner(model, self.part, settings, weight, validator, self.deadline)
+
+    def run(
+        self, starts: list[Model], regularization: float | str, places: int = 1
+    ) -> list[Runner]:
+        """The best runners: a few iterations for each, then more for the better half."""
+        automatic = regularization == "auto"
+        first = WEIGHTS[0] if self.validator else _UNTRIED_WEIGHT
+        weight = first if automatic else float(regularization)
+        runners = all_of([partial(self._enter, start, weight) for start in starts])
+        iterations = _FIRST_ROUND
+        while len(runners) > places:
+            runners = all_of([partial(runner.advance, iterations) for runner in runners])
+            runners.sort(key=lambda runner: runner.merit)
+            runners, iterations = runners[: max((len(runners) + 1) // 2, places)], 2 * iterations
+        return all_of([partial(r.relaxed, _STAGE) for r in runners]) if automatic else runners
+
+    def finish(self, runner: Runner, iterations: int) -> Runner:
+        """A runner that has gone on from this one, on the whole records."""
+        validator = Validator(self.validation, self.settings.warmup)
+        model, weight = runner.kept_model(), runner.objective.regularization
+        whole = Runner(model, self.records, self.settings, weight, validator, self.deadline)
+        return whole.advance(iterations)
+
+    def _enter(self, model: Model, weight: float) -> Runner:
+        """A runner, first brought by easier costs to where its free run is finite and sensible."""
+        if model.one_step_first and self.settings.focus == "simulation":
+            self.runner(model, weight, False, focus="prediction").advance(25).kept_model()
+        runner = self.runner(model, weight)
+        if runner.keeper.cost < 1e3 or not model.n_states or self.settings.shooting:
+            return runner
+        length = max(20, sum(map(len, self.part)) * model.n_states // 200)
+        self.runner(model, weight, False, shooting=length).advance(15).kept_model()
+        return self.runner(model, weight)
+
+
+def _excerpt(records: Sequence[Data]) -> Sequence[Data]:
+    """A few long pieces, spread over the records."""
+    total, length = sum(map(len, records)), _EXCERPT // 4
+    if total <= 1.5 * _EXCERPT:
+        return records
+    pieces = [r[start : start + length] for r in records for start in range(0, len(r), length)]
+    pieces = [piece for piece in pieces if not np.isnan(piece.y).all()]
+    return pieces[:: max(1, round(total / _EXCERPT))]

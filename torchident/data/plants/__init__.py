@@ -8,6 +8,7 @@ from torchident.data.plants.blocks import (
     wiener_hammerstein,
 )
 from torchident.data.plants.fractional import fractional_hammerstein
+from torchident.data.plants.physical import positioner, tanks
 from torchident.data.plants.piecewise import pwa3, pwa4
 from torchident.data.plants.recursive import narx, pendulum, rational, two_taps
 from torchident.data.plants.volterra import volterra2, volterra3
@@ -19,9 +20,11 @@ __all__ = [
     "linear",
     "narx",
     "pendulum",
+    "positioner",
     "pwa3",
     "pwa4",
     "rational",
+    "tanks",
     "two_taps",
     "volterra2",
     "volterra3",

@@ -1,0 +1,3 @@
+_target_: torchident.search
+example:
+  data: {_target_: torchident.data.plants.hammerstein}

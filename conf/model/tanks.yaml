@@ -1,0 +1,3 @@
+_target_: torchident.models.Tanks
+example:
+  data: {_target_: torchident.data.plants.tanks}

@@ -1,0 +1,167 @@
+"""The structures that a search tries: for each family, its options and the values they can take."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import islice
+from typing import Any
+
+from torchident import models
+from torchident.models.base import Model
+
+_ORDERS = (1, 2, 3, 4, 5, 6, 8, 10, 12, 16)
+_SPLINES = [{"nonlinearity": "spline", "units": units} for units in (6, 10, 16, 24)]
+_MAPS = ({"degree": 2}, {"degree": 3}, *_SPLINES)
+_SHIFTS = ("zero", "one", "half", -2, -1, 0, 1, 2, 4)
+_FILTER = {"order": _ORDERS, "spare": (0, 1, 3, 8), "shift": _SHIFTS}
+_DRAWS = tuple(range(12))
+
+# A search moves one rung at a time on one of a family's ladders. `order` sets na and nb, `spare`
+# adds taps, `shift` moves the estimated delay, `draw` only changes the random start, and a rung
+# that is a dict holds several of the model's options.
+LADDERS: dict[type[Model], dict[str, Sequence[Any]]] = {
+    models.Linear: _FILTER | {"integrators": (0, 1)},
+    models.Wiener: _FILTER | {"map": _MAPS},
+    models.Hammerstein: _FILTER | {"map": _MAPS, "integrators": (0, 1)},
+    models.HammersteinWiener: _FILTER | {"map": _MAPS},
+    models.WienerHammerstein: _FILTER
+    | {"order": _ORDERS[:5], "map": _MAPS, "branches": (None, 2, 3)},
+    models.NARX: _FILTER | {"degree": (2, 3, 4, 5), "max_terms": (12, 24, 48, 80)},
+    models.PWA: _FILTER,
+    models.RNN: _FILTER
+    | {
+        "hidden": ((5,), (10,), (10, 10), (16, 12)),
+        "activation": ("sigmoid", "tanh"),
+        "draw": _DRAWS,
+    },
+    models.Volterra: {"memory": (5, 10, 20, 40), "degree": ({"order": 2}, {"order": 3})},
+    models.FractionalHammerstein: {"order": (1, 2, 3), "degree": (1, 3, 5)},
+    models.GRU: {"hidden": (2, 3, 5, 8, 12), "draw": _DRAWS},
+    models.StateSpace: {
+        "na": _ORDERS,
+        "shift": _FILTER["shift"],
+        "hidden": (4, 8, 12, 20, 32),
+        "part": (
+            {"nonlinearity": "polynomial", "degree": 2},
+            {"nonlinearity": "polynomial", "degree": 3},
+            *[{"activation": activation} for activation in ("tanh", "elu", "relu")],
+        ),
+        "linear_output": (False, True),
+        "draw": _DRAWS,
+    },
+}
+
+
+@dataclass(frozen=True)
+class Hints:
+    """What closed-form estimates say of the data."""
+
+    order: int
+    delays: tuple[int, ...]
+    n_outputs: int
+    saturates: bool
+
+
+@dataclass(frozen=True)
+class Structure:
+    """A family, and the place on each of its ladders."""
+
+    family: type[Model]
+    places: tuple[int, ...]
+    hints: Hints = field(compare=False)
+
+    @classmethod
+    def near(cls, family: type[Model], hints: Hints, **wanted: Any) -> "Structure":
+        """The nearest rungs; the first, on a ladder that is not named."""
+        places = []
+        for name, rungs in LADDERS[family].items():
+            value = wanted.get(name, 0 if name == "shift" else rungs[0])
+            exact = value in rungs
+            places.append(rungs.index(value if exact else min(rungs, key=lambda r: abs(r - value))))
+        return cls(family, tuple(places), hints)
+
+    @property
+    def rungs(self) -> dict[str, Any]:
+        ladders = LADDERS[self.family].items()
+        return {name: rungs[i] for (name, rungs), i in zip(ladders, self.places, strict=True)}
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """The model's arguments, its channels left out."""
+        rungs, options = self.rungs, {}
+        if "order" in rungs:
+            options = {"na": rungs["order"], "nb": rungs.pop("order") + rungs.pop("spare", 0)}
+        if "shift" in rungs:
+            delays = [_shifted(delay, rungs["shift"]) for delay in self.hints.delays]
+            options["nk"] = delays if len(set(delays)) > 1 else delays[0]
+        for name, rung in rungs.items():
+            if name not in ("shift", "draw"):
+                options |= rung if isinstance(rung, dict) else {name: rung}
+        if self.family is models.StateSpace:
+            options["saturation"] = self.hints.saturates
+            if "degree" in options:
+                del options["hidden"]
+        return {name: value for name, value in options.items() if value is not None}
+
+    @property
+    def key(self) -> str:
+        """Equal for structures that give the same fit."""
+        random = "hidden" in self.options
+        return f"{self.family.__name__} {self.options} {self.rungs['draw'] if random else ''}"
+
+    def build(self) -> Model:
+        channels = {"n_inputs": len(self.hints.delays), "n_outputs": self.hints.n_outputs}
+        return self.family(**self.options, **channels)
+
+    def neighbours(self) -> Iterator["Structure"]:
+        """On each ladder, the next rung up that makes a difference; then the next one down."""
+        for move in (1, -1):
+            for i, rungs in enumerate(LADDERS[self.family].values()):
+                further = range(self.places[i] + move, len(rungs) if move > 0 else -1, move)
+                moved = (
+                    replace(self, places=(*self.places[:i], to, *self.places[i + 1 :]))
+                    for to in further
+                )
+                yield from islice((other for other in moved if other.key != self.key), 1)
+
+
+def _shifted(delay: int, shift: int | str) -> int:
+    """A slow onset makes an estimated delay too long, so some rungs go most of the way to zero."""
+    if isinstance(shift, int):
+        return max(delay + shift, 0)
+    return min({"zero": 0, "one": 1, "half": delay // 2}[shift], max(delay - 2, 0))
+
+
+def openings(hints: Hints) -> list[Structure]:
+    """One or two structures of each family, the quickest and the likeliest first."""
+    n, cubic, spline = max(hints.order, 2), _MAPS[1], _SPLINES[1]
+    states, part = min(n + hints.n_outputs - 1, 8), LADDERS[models.StateSpace]["part"]
+    short = "one" if max(hints.delays) > 2 else 0
+    wanted: list[tuple[type[Model], dict[str, Any]]] = [
+        (models.Linear, {"order": hints.order}),
+        (models.Wiener, {"order": n, "map": cubic}),
+        (models.Hammerstein, {"order": n, "map": cubic}),
+        (models.StateSpace, {"na": states, "hidden": 8, "part": part[2]}),
+        (
+            models.StateSpace,
+            {"na": 2, "hidden": 12, "part": part[3], "linear_output": True, "shift": short},
+        ),
+        (models.NARX, {"order": min(n, 4), "spare": 1, "degree": 3, "max_terms": 24}),
+        (
+            models.StateSpace,
+            {"na": min(states, 3), "hidden": 12, "part": part[3], "linear_output": True},
+        ),
+        (models.HammersteinWiener, {"order": n, "map": spline}),
+        (models.WienerHammerstein, {"order": min(n, 3), "spare": 1, "shift": -2, "map": spline}),
+        (models.GRU, {"hidden": 5}),
+        (models.StateSpace, {"na": min(states, 3), "part": part[1], "linear_output": True}),
+        (models.RNN, {"order": min(n, 4), "hidden": (10, 10)}),
+        (
+            models.StateSpace,
+            {"na": 2, "hidden": 8, "part": part[4], "linear_output": True, "shift": short},
+        ),
+        (models.Linear, {"order": max(hints.order - 1, 1), "spare": 1, "integrators": 1}),
+        (models.Volterra, {"memory": 10, "degree": {"order": 3}}),
+        (models.PWA, {"order": 2}),
+        (models.FractionalHammerstein, {"order": 2, "degree": 3}),
+    ]
+    return [Structure.near(family, hints, **rungs) for family, rungs in wanted]
