@@ -33,7 +33,8 @@ class Mine(ti.optim.LBFGS):
     pass
 
 def choose(data, *, degree=1, seed=0, **passed):
-    return ti.fit(ti.models.Wiener(degree=degree), data, seed=seed, leaderboard=[{"n": 1}], **passed)
+    model = ti.models.Wiener(degree=degree)
+    return ti.fit(model, data, seed=seed, leaderboard=[{"n": 1}], **passed)
 """
 
 
@@ -151,6 +152,7 @@ def test_a_stored_target_is_not_followed_unasked(target, capsys):
         ("data=file data.path=absent.csv hydra.run.dir=deep/run", "absent.csv"),
         ("model=rnn data.samples=100 hydra.run.dir=deep/run", "measured values"),
         ("trainer.devices=2", "drift apart"),
+        ("trainer.devices=2 algo=gradient fit.shooting=50 data.samples=400", "whole records"),
         ("resume=absent", "does not exist"),
         ("--config-dir absent", "not a folder"),
         ("-m model=wiener,weiner", "model must be one of"),

@@ -1,11 +1,13 @@
 """`gradient` on batches of windows, on a device and on several ranks."""
 
+import inspect
 import os
 
 import numpy as np
 import pytest
 import torch
 from lightning import Callback
+from scipy.signal import lfilter
 
 import torchident as ti
 from torchident.models.loops import Loops, Predictor
@@ -16,6 +18,7 @@ from torchident.training.objective import Objective
 from torchident.training.settings import Settings
 
 DATA = ti.data.plants.wiener().train[0]
+NEED_MORE = {"Ensemble", *[name for name in ti.models.__all__ if name.endswith("Model")]}
 
 
 @pytest.fixture(scope="module")
@@ -41,10 +44,19 @@ def test_all_windows_together_give_the_whole_loss_and_gradient(objective, monkey
 
 def test_a_long_record_trains_a_network_in_batches(monkeypatch):
     monkeypatch.setattr(Objective, "gradient", None)
-    data = ti.data.plants.wiener(samples=12_000).train[0]
-    result = ti.fit(ti.models.RNN(hidden=6), data, "gradient", steps=25)
-    assert result.costs["final"] < result.costs["start"] / 5
+    data = ti.data.plants.wiener(samples=40_000).train[0]
+    result = ti.fit(ti.models.GRU(hidden=4), data, "gradient", steps=15)
+    assert result.costs["final"] < result.costs["start"] / 10
     assert result.scores[-1].fit > 85
+
+
+@pytest.mark.parametrize(("pole", "lengths"), [(0.5, [160]), (0.99, [640, 1280]), (0.99999, [])])
+def test_windows_grow_with_the_memory_until_they_are_whole_records(pole, lengths, monkeypatch):
+    u, spans, sums = np.random.default_rng(0).normal(size=20_000), set(), Windows.sums
+    monkeypatch.setattr(Windows, "sums", lambda w, *given: spans.add(w.span) or sums(w, *given))
+    data = ti.Data(u, lfilter([0, 1], [1, -pole], u))
+    ti.fit(ti.models.Linear(1, 1), data, "gradient", steps=1, updates=1)
+    assert spans <= set(lengths) and bool(spans) == bool(lengths)
 
 
 def test_refit_trains_on_everything_and_keeps_the_earlier_validation_score():
@@ -85,10 +97,13 @@ def test_a_device_gets_the_wide_work_and_agrees_with_the_cpu(algo, method, optio
     assert eager.history[-1] == pytest.approx(compiled.history[-1], rel=1e-8)
 
 
-@pytest.mark.parametrize("name", [n for n in ti.models.__all__ if not n.endswith("Model")])
+@pytest.mark.parametrize("name", sorted(set(ti.models.__all__) - NEED_MORE))
 def test_every_model_runs_wholly_on_a_device(name, monkeypatch):
     """torch refuses to mix the meta device with a tensor that was left on the CPU."""
-    model, devices = getattr(ti.models, name)(noise_ma=1), []
+    kind, devices = getattr(ti.models, name), []
+    model = kind(
+        **{"noise_ma": 1} if "noise_ma" in inspect.signature(kind.__init__).parameters else {}
+    )
 
     def leave(tensor):
         devices.append(tensor.device.type)

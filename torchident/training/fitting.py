@@ -28,7 +28,8 @@ from torchident.training.evidence import assess, publish
 from torchident.training.folder import MODEL, Folder, claim, write_json
 from torchident.training.module import Identification
 from torchident.training.objective import Objective
-from torchident.training.race import choose_start, refit
+from torchident.training.race import choose_start
+from torchident.training.refitting import refit
 from torchident.training.result import Result
 from torchident.training.settings import Settings, defaults_of, require_known
 from torchident.training.split import Validation, split

@@ -15,6 +15,8 @@ from torchident.training.objective import Objective
 
 _LONG = 8_000  # samples, from which batches are the default
 _BATCH = 16  # windows
+_SHORTEST = 128  # samples of a window, by default
+_REMEMBERED = 0.1  # of a wrong state's effect on the errors may come after the lead-in
 _CHUNK = 2**16  # samples whose states are held at once
 
 
@@ -39,8 +41,8 @@ class Windows:
         longest = max(len(record.stream) for record in objective.windows)
         if model.long_memory and not model.transient:
             length = longest
-        lead = max(length // 4, model.transient)
-        self.span = min(lead + length, longest)
+        self.lead = max(length // 4, model.transient)
+        self.span = min(self.lead + length, longest)
         self.stream = np.concatenate([record.stream for record in objective.windows])
         rows, offset = [], 0
         for i, record in enumerate(objective.windows):
@@ -67,14 +69,31 @@ class Windows:
                 inside = own[self.begin[own] // _CHUNK == start // _CHUNK]
                 self.states[inside] = states[0, self.begin[inside] - start]
 
+    def forgets(self, theta: Array) -> bool:
+        """Whether the lead-in outlasts the model's memory: swap some windows' states, and see."""
+        self.refresh(theta)
+        chosen = np.arange(len(self))[:: max(1, len(self) // 8)]
+        p, batch = self.objective.parameters(theta), self._batch(chosen)[0]
+        own, swapped = (
+            self.objective.cell.simulate(p, self.states[order], batch, keep_states=True).y
+            for order in (chosen, np.roll(chosen, 1))
+        )
+        with np.errstate(all="ignore"):
+            effect = np.square(own - swapped).sum(axis=(0, 2))
+            return bool(effect[self.lead :].sum() <= _REMEMBERED * effect.sum())
+
+    def _batch(self, chosen: np.ndarray) -> tuple[Array, np.ndarray]:
+        """The streams (window, time, channel), and a mask of the samples that count."""
+        times, stop = self.begin[chosen, None] + np.arange(self.span), self.stop[chosen, None]
+        counted = (self.first[chosen, None] <= times) & (times < stop)
+        return self.stream[self.offset[chosen, None] + np.minimum(times, stop - 1)], counted
+
     def sums(self, theta: Array, chosen: np.ndarray, cell: Any) -> Array:
         """The chosen windows' sum of squared errors, and then its gradient."""
         objective, sums = self.objective, np.zeros(1 + len(theta))
         if not len(chosen):
             return sums
-        times, stop = self.begin[chosen, None] + np.arange(self.span), self.stop[chosen, None]
-        counted = (self.first[chosen, None] <= times) & (times < stop)
-        batch = self.stream[self.offset[chosen, None] + np.minimum(times, stop - 1)]
+        batch, counted = self._batch(chosen)
         x0, gradient = self.states[chosen], sums[1:]
         heads = {
             lane: objective.windows[self.record[chosen[lane]]]
@@ -98,26 +117,41 @@ class Minibatch(Gradient):
     Args:
         batch: the windows in a batch, over all processes; 0 for whole records. By default long
             data, a GPU and several processes get batches.
-        window: the samples that count in a window.
+        window: the samples that count in a window; by default enough for the start's memory.
     """
 
     problem: Objective
 
     def __init__(
-        self, params: ParamsT, *, batch: int | None = None, window: int = 128, **descent: Any
+        self,
+        params: ParamsT,
+        *,
+        batch: int | None = None,
+        window: int | None = None,
+        **descent: Any,
     ) -> None:
         super().__init__(params, **descent)
-        self._window = require_count("window", window, 2)
+        self._window = None if window is None else require_count("window", window, 2)
         self._asked = None if batch is None else require_count("batch", batch)
         self._batch, self._rank, self._cell = 0, Rank(), self.problem.cell
-        if batch or (self.problem.count >= _LONG and not self.problem.settings.shooting):
+        long = self.problem.count >= _LONG and not self.problem.settings.shooting
+        if long if batch is None else batch:
             self.use_batches()
+            if batch is None and len(self._windows) <= _BATCH:
+                self._batch = 0  # a batch would be all the data
 
     def use_batches(self) -> None:
         self._batch = _BATCH if self._asked is None else self._asked
-        if self._batch and self.problem.settings.shooting:
-            raise InputError("shooting needs whole records: one process on the CPU, and batch=0")
-        self._windows = Windows(self.problem, self._window)
+        if not self._batch or self.problem.settings.shooting:
+            raise InputError(
+                "shooting and batch=0 train on whole records, which rules out batches, a GPU "
+                "and several processes"
+            )
+        objective, length = self.problem, self._window or _SHORTEST
+        windows = Windows(objective, length)
+        while not (self._window or not windows.begin.any() or windows.forgets(objective.start)):
+            windows = Windows(objective, length := 2 * length)
+        self._windows = windows
 
     def share(self, rank: Rank, on_device: Objective) -> None:
         """Compute only this rank's part of each batch, with the loops of `on_device`."""

@@ -17,6 +17,7 @@ class Settings:
     start: begin from the data, unless the model is fitted already. Without it, the fit begins at
         the model's present parameters.
     draws: how many times over to draw the model's starts, which then race side by side.
+    average: keep so many of the starts, train each, and return their mean as an Ensemble.
     polish: follow a population search with Levenberg-Marquardt.
     steps: the most steps of the algorithm; by default its own limit.
     patience: stop after so many steps that lower the cost but not the validation error.
@@ -32,6 +33,7 @@ class Settings:
 
     start: bool = True
     draws: int = 1
+    average: int = 1
     polish: bool = True
     steps: int | None = None
     patience: int = 20
@@ -48,6 +50,7 @@ class Settings:
                 raise InputError(f"{name} must be true or false, not {getattr(self, name)!r}")
         for name, least in {
             "draws": 1,
+            "average": 1,
             "steps": 0,
             "patience": 1,
             "shooting": 2,
