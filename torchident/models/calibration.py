@@ -21,7 +21,8 @@ class Calibration:
     The offset is zero for a signal whose range takes in zero, and its mean for any other.
     `u_rest`, the input at rest, follows the same rule, for a model that does not scale too.
     `y_spread` is each output's standard deviation, and `error` the training RMSE in free run.
-    `states` are some of those that the training data visits; they guide state estimation.
+    `states` are some of those that the training data visits; they guide state estimation, which
+    takes a warm-up's outputs to be uncertain by `doubt` times `error`.
     `deviations` (parameter, direction) times its transpose is the trained parameters' covariance.
     `blind` (parameter, direction) holds the changes to them that the training data cannot see.
     """
@@ -39,6 +40,7 @@ class Calibration:
     y_spread: Array
     error: Array | None = None
     states: Array | None = None
+    doubt: float = 1.0
     deviations: Array | None = None
     blind: Array | None = None
 

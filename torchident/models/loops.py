@@ -94,6 +94,12 @@ def stream(u: Array, y: Array) -> Array:
     return np.concatenate([u, np.where(seen, y, 0.0), seen], axis=-1)
 
 
+def signals(streamed: Array, n_inputs: int) -> tuple[Array, Array]:
+    """The inverse of `stream`."""
+    y, seen = np.hsplit(streamed[:, n_inputs:], 2)
+    return streamed[:, :n_inputs], np.where(seen, y, np.nan)
+
+
 class Loops:
     """The loops of a free run or a predictor, with the present values of its tensors, `p`."""
 

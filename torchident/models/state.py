@@ -1,6 +1,8 @@
 """Where a simulation starts: at rest, or at the state that explains the first outputs."""
 
-from typing import TYPE_CHECKING
+import contextlib
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -11,8 +13,16 @@ from torchident.scan.compiled import CompiledCell
 if TYPE_CHECKING:
     from torchident.models.base import Model
 
-_TYPICAL = 64  # states that a model keeps
+_DOUBTS = np.geomspace(1, 1e-4, 9)
 _SETTLING = (64, 512, 4096, 32768)  # samples, tried in turn
+
+
+class Visit(NamedTuple):
+    """A state that a training run went through, and the signals from there on."""
+
+    state: Array
+    u: Array
+    y: Array
 
 
 def rest_state(model: "Model", loops: Loops) -> Array:
@@ -38,18 +48,48 @@ def rest_state(model: "Model", loops: Loops) -> Array:
     )
 
 
-def typical_states(visited: Array) -> Array | None:
-    """A few of the states (sample, state) that a run went through."""
-    visited = visited[np.isfinite(visited).all(axis=1)]
-    chosen = np.random.default_rng(0).permutation(len(visited))[:_TYPICAL]
-    return visited[np.sort(chosen)] if visited.size else None
+def _prior(states: Array) -> tuple[Array, Array]:
+    """The mean of some states, and the matrix that whitens a deviation from it."""
+    centre, covariance = states.mean(axis=0), np.atleast_2d(np.cov(states.T, bias=True))
+    variances = covariance.diagonal()
+    floor = 1e-6 * variances + 1e-12 * (variances.max() + centre**2) + 1e-30
+    return centre, np.linalg.inv(np.linalg.cholesky(covariance + np.diag(floor)))
+
+
+def _weights(model: "Model") -> Array:
+    c = model.calibration
+    return c.y_scale / (1e-9 * c.y_spread + (0 if c.error is None else c.error))
+
+
+def choose_doubt(model: "Model", loops: Loops, visits: Sequence[Visit], warmup: int) -> float:
+    """The doubt whose estimates, linearised, best predict what follows a warm-up in training.
+
+    A slow drift makes the error of a long run far larger than what a warm-up has to allow for.
+    """
+    assert model.calibration.states is not None
+    (centre, prior), weight = _prior(model.calibration.states), _weights(model)
+    costs, variances = np.zeros(len(_DOUBTS)), _DOUBTS[:, None] ** 2
+    for state, u, y in visits:
+        chunks = list(loops.cell.jacobian(loops.p, state, u, 0))
+        simulated, rows = (np.concatenate([chunk[i] for chunk in chunks]) for i in (0, 1))
+        seen, early = ~np.isnan(y), np.arange(len(y))[:, None] < warmup
+        e, rows = (simulated - y) * weight, rows * weight[:, None]
+        head, tail = seen & early, seen & ~early
+        if not (np.abs(rows).max() < 1e50 and np.isfinite(e[seen]).all()):
+            continue
+        matrix = rows[head].T @ rows[head] + variances[..., None] * (prior.T @ prior)
+        pull = e[head] @ rows[head] + variances * (prior.T @ prior @ (state - centre))
+        with contextlib.suppress(np.linalg.LinAlgError):
+            moves = np.linalg.solve(matrix, -pull[..., None])[..., 0]
+            costs += np.square(e[tail] + moves @ rows[tail].T).sum(axis=1)
+    return float(_DOUBTS[np.argmax(costs <= 1.1 * np.nanmin(costs))])
 
 
 def estimate_state(model: "Model", loops: Loops, u: Array, y: Array) -> Array:
     """The most probable state at the first sample, given signals in the model's own units.
 
-    The prior is a Gaussian fitted to the states that training visited, and the outputs' errors are
-    taken to be as large as in training. That holds what the few outputs say little about.
+    The prior is a Gaussian fitted to the states that training visited. It holds what the few
+    outputs say little about.
     """
     from scipy.optimize import least_squares
 
@@ -60,15 +100,10 @@ def estimate_state(model: "Model", loops: Loops, u: Array, y: Array) -> Array:
         return rest_state(model, loops)
     guess = getattr(model, "guess_state")(u, y)  # noqa: B009
     guesses = np.reshape(np.zeros(n) if guess is None else guess, (1, n)).astype(float)
-    error = 1e-9 * c.y_spread + (0 if c.error is None else c.error)
-    weight = np.broadcast_to(c.y_scale / error, y.shape)[seen]
+    weight = np.broadcast_to(_weights(model) / c.doubt, y.shape)[seen]
     centre, prior = guesses[0], np.eye(n)
     if c.states is not None:
-        guesses, centre = np.concatenate([guesses, c.states]), c.states.mean(axis=0)
-        covariance = np.cov(c.states.T, bias=True).reshape(n, n)
-        variances = covariance.diagonal()
-        floor = 1e-6 * variances + 1e-12 * (variances.max() + centre**2) + 1e-30
-        prior = np.linalg.inv(np.linalg.cholesky(covariance + np.diag(floor)))
+        guesses, (centre, prior) = np.concatenate([guesses, c.states]), _prior(c.states)
 
     def residuals(states: Array) -> Array:
         inputs = np.broadcast_to(u, (len(states), *u.shape))

@@ -30,7 +30,9 @@ class StateSpace(RecurrentModel):
     absent (`nonlinearity="none"`). D is there only for nk = 0; a larger nk delays the input.
     `pace` is each state's typical change in a sample, so that weights are of about unit size
     however fast the sampling. `linear_output` leaves g out. With `saturation`, y is clamped at
-    the limits where the training outputs stick, if there are any. It starts as the best linear model, with f and g at zero.
+    the limits where the training outputs stick, if there are any.
+
+    It starts as the best linear model, with f and g at zero.
     """
 
     scaled = True

@@ -18,21 +18,22 @@ class Tanks(RecurrentModel):
                        - outlet_loss lower
 
     Levels are in the sensor's volts, and time in seconds. The upper tank overflows at `brim`, and
-    the share `caught` of that lands in the lower one. The sensor reads lower + offset, up to `brim`.
+    the share `caught` of that lands in the lower one. The sensor reads lower + offset, up to
+    `brim`.
     """
 
     def __init__(self, brim: float = 10.0) -> None:
         super().__init__(n_inputs=1, n_outputs=1, n_states=2)
         self.brim = brim
         self.pump = Bounded(0.05, 0, 0.5)
-        self.threshold = Bounded(0.0, -2, 2)
+        self.threshold = Bounded(0.0, -5, 5)
         self.drain = Bounded(0.05, 0, 0.2)
         self.drain_loss = Bounded(0.0, -0.02, 0.02)
         self.coupling = Bounded(1.0, 0.2, 5)
         self.outlet = Bounded(0.05, 0, 0.2)
         self.outlet_loss = Bounded(0.0, -0.02, 0.02)
         self.caught = Bounded(0.5, 0, 2)
-        self.offset = Bounded(0.0, -3, 3)
+        self.offset = Bounded(0.0, -5, 5)
 
     def rates(self, levels: Tensor, u: Tensor) -> Tensor:
         upper, lower = levels.clamp(min=1e-6).split(1, -1)

@@ -81,8 +81,8 @@ class WienerHammerstein(BlockModel):
         return None
 
     def starts_from(self, simpler: "WienerHammerstein", records: Sequence[Data]) -> Iterator[Self]:
-        """Copies of the one branch, a fraction of a sample apart: a continuous-time map acts between
-        the samples too. Then that branch with others beside it, which begin with no effect."""
+        """Copies of the one branch, a fraction of a sample apart: a continuous-time map acts
+        between the samples too. Then that branch with other splits beside it."""
         first, second = simpler.in_filter, simpler.out_filter.branches[0]
         found = Split(*first.transfer_function(), *second.transfer_function())
         places = (np.arange(self.branches) + 0.5) / self.branches - 0.5

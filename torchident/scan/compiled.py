@@ -114,7 +114,7 @@ class CompiledCell:
         x, columns, used = x0[None].copy(), self._columns(n_free), n_free + self.n_states
         length = max(_CHUNK // (columns * self.n_outputs), 4 * columns // self.n_outputs, 1)
         for start in range(0, len(u), length):
-            part = u[None, start : start + length]
+            part = np.ascontiguousarray(u[None, start : start + length])
             steps = part.shape[1]
             y, rows = (
                 np.empty((1, steps, self.n_outputs)),

@@ -15,7 +15,7 @@ from torchident.layers.base import assign
 from torchident.layers.bounded import Bounded
 from torchident.models.base import Model
 from torchident.models.loops import FreeRun, Loops, Predictor, stream
-from torchident.models.state import estimate_state, typical_states
+from torchident.models.state import estimate_state
 from torchident.optim.problem import NormalEquations
 from torchident.scan.loop import flatten
 from torchident.scan.threads import in_order
@@ -23,6 +23,7 @@ from torchident.training.settings import Settings
 
 _CONTINUITY = 10.0  # a jump between windows costs as much as so many samples' equal error
 _WORTH_THREADS = 3e7  # multiplications in J'J
+_VISITS = 64
 _AT_ONCE = 2**14  # samples whose states are held
 
 
@@ -109,8 +110,9 @@ class Objective:
         return estimate_state(self.model, self.free_run, record.u[head], record.y[head])
 
     def _state_unit(self) -> Array:
-        visited = self.visited(self.start)
-        spread = np.zeros(self.model.n_states) if visited is None else visited.std(axis=0)
+        spread = np.std(
+            [np.zeros(self.model.n_states), *[x for x, _ in self.visited(self.start)]], 0
+        )
         return np.where(spread > 0, spread, 1.0)
 
     @property
@@ -240,19 +242,20 @@ class Objective:
         following = theta[..., self.windows[i + 1].columns]
         return (final[..., : self.model.n_states] - following) * self._jump_weight
 
-    def visited(self, theta: Array) -> Array | None:
-        """A sample of the model's states on the training data."""
-        if not self.model.n_states:
-            return None
-        p, states = self.parameters(theta), []
-        for window in self.windows[:: max(1, len(self.windows) // 16)]:
+    def visited(self, theta: Array) -> list[tuple[Array, Array]]:
+        """Some of the model's finite states on the training data, each with the stream to come."""
+        p, visits, n = self.parameters(theta), [], self.model.n_states
+        windows = self.windows[:: max(1, len(self.windows) // 16)] if n else []
+        rng, total = np.random.default_rng(0), sum(len(window.stream) for window in windows)
+        for window in windows:
             x = self.first_state(theta, window)[None]
             for start in range(0, len(window.stream), _AT_ONCE):
-                part = window.stream[None, start : start + _AT_ONCE]
-                _, x, before = self.cell.simulate(p, x, part, keep_states=True)
-                assert before is not None
-                states.append(before[0, :: 1 + self.count // 2000, : self.model.n_states].copy())
-        return typical_states(np.concatenate(states))
+                rest = window.stream[start:]
+                _, x, states = self.cell.simulate(p, x, rest[None, :_AT_ONCE], keep_states=True)
+                assert states is not None
+                places = rng.integers(states.shape[1], size=-(-_VISITS * states.shape[1] // total))
+                visits += zip(states[0, places, :n], (rest[i:] for i in places), strict=True)
+        return [visit for visit in visits if np.isfinite(visit[0]).all()]
 
     def assign(self, theta: Array) -> None:
         """Write the parameters to the model."""

@@ -9,11 +9,14 @@ import numpy as np
 from torchident.analysis.scores import warmup_of
 from torchident.arrays import Array
 from torchident.data.record import Data
-from torchident.models.loops import stream
-from torchident.models.state import estimate_state
+from torchident.models.ensemble import Ensemble
+from torchident.models.loops import signals, stream
+from torchident.models.state import Visit, choose_doubt, estimate_state
+from torchident.scan.compiled import CompiledCell
 from torchident.training.objective import Objective
 
 _EXACT = 1e-20  # a mean square below which errors differ only by rounding
+_AHEAD = 512  # samples over which an estimated state is judged
 _PROGRESS = 1e-3
 
 
@@ -21,17 +24,27 @@ def calibrate(objective: Objective, theta: Array) -> None:
     """Give the model these parameters, and what state estimation needs to know of their run."""
     objective.assign(theta)
     model, c = objective.model, objective.model.calibration
-    c.states = objective.visited(theta)
-    p, errors = objective.free_run.p, []
+    errors, visits = [], objective.visited(theta)
     for window in objective.windows[:: max(1, len(objective.windows) // 16)]:
-        u, y, seen = np.split(window.stream[:4096], [model.n_inputs, -model.n_outputs], axis=1)
-        x0 = objective.first_state(theta, window)[None, : model.n_states]
+        u, y = signals(window.stream[: _AHEAD * 8], model.n_inputs)
+        x0 = objective.first_state(theta, window)[: model.n_states]
         errors.append(
-            np.ma.array(objective.free_run.cell.simulate(p, x0, u[None]).y[0] - y, mask=seen == 0)
+            np.where(
+                np.isnan(y),
+                np.nan,
+                np.nan_to_num(objective.free_run.outputs(x0, u) - y, nan=np.inf),
+            )
         )
     with np.errstate(all="ignore"):
-        rmse = np.sqrt((np.ma.concatenate(errors) ** 2).mean(axis=0).filled(np.inf)) * c.y_scale
-    c.error = np.fmin(rmse, c.y_spread)
+        squares = np.concatenate(errors) ** 2
+        rmse = np.sqrt(np.nansum(squares, axis=0) / (~np.isnan(squares)).sum(axis=0)) * c.y_scale
+        c.error, c.states = (
+            np.fmin(rmse, c.y_spread),
+            np.array([x for x, _ in visits]) if visits else None,
+        )
+        if visits and isinstance(objective.cell, CompiledCell) and not isinstance(model, Ensemble):
+            trials = [Visit(x, *signals(rest[:_AHEAD], model.n_inputs)) for x, rest in visits[::10]]
+            c.doubt = choose_doubt(model, objective.free_run, trials, objective.settings.warmup)
 
 
 class Validator:
