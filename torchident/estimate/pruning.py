@@ -6,6 +6,7 @@ from torchident.arrays import Array
 from torchident.estimate.selection import term_penalty
 
 _RIDGE = 1e-11  # of each term's energy: it lets dependent terms be ranked, and hides rounding
+_LEAST_SPREAD = 0.5  # of the inverse's diagonal, which only rounding can bring far below one
 
 
 class Pruner:
@@ -24,8 +25,9 @@ class Pruner:
         """The mask `kept` less its `most` worthless terms; or, if it has none, after the one
         return or exchange of a term that pays best. The target has this mean square, `energy`."""
         terms, kept, target = np.flatnonzero(kept), kept.copy(), correlations / self.sizes
-        inverse = np.linalg.inv(self.gram[np.ix_(terms, terms)])
-        weights = np.linalg.solve(self.gram[np.ix_(terms, terms)], target[terms])
+        own = self.gram[np.ix_(terms, terms)]
+        inverse = np.linalg.inv(own).astype(float, copy=False)
+        weights = np.linalg.solve(own, target[terms]).astype(float)
         # An exact fit counts as so large an error that no term can pay by lowering the ridge.
         error = max(energy - weights @ target[terms], 0) + 10 * _RIDGE * energy / self.price
         if dropped := self._worthless(inverse, weights, error, most):
@@ -51,13 +53,13 @@ class Pruner:
         dropped: list[int] = []
         spread, removed = inverse.diagonal().copy(), np.zeros((most, len(weights)))
         while len(dropped) < most:
-            worth = weights**2 / np.maximum(spread, 1.0 - 1e-9)
+            worth = weights**2 / np.maximum(spread, _LEAST_SPREAD)
             worth[dropped] = np.inf
             least, count = int(worth.argmin()), len(dropped)
             if worth[least] > self.price * error:
                 break
             column = inverse[least] - removed[:count, least] @ removed[:count]
-            pivot = max(column[least], 1.0 - 1e-9)
+            pivot = max(column[least], _LEAST_SPREAD)
             weights, error = weights - column * weights[least] / pivot, error + worth[least]
             removed[count] = column / np.sqrt(pivot)
             spread -= removed[count] ** 2

@@ -64,7 +64,8 @@ def fit_centralised(z: Array, targets: Array, labels: np.ndarray, regions: int) 
     """Coefficients (regions, ny, width) from one regression, in which indicators give each
     region's columns the rows z (N, width) of its own samples and zero elsewhere."""
     stacked = (np.eye(regions)[labels, :, None] * z[:, None]).reshape(len(z), -1)
-    return np.linalg.lstsq(stacked, targets)[0].reshape(regions, z.shape[1], -1).swapaxes(1, 2)
+    solution = np.linalg.lstsq(stacked, targets)[0].astype(float)
+    return solution.reshape(regions, z.shape[1], -1).swapaxes(1, 2)
 
 
 def fit_distributed(z: Array, targets: Array, labels: np.ndarray, regions: int) -> Array:

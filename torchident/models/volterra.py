@@ -97,7 +97,7 @@ class Volterra(PolynomialModel):
             factors = [index for index in term if index >= 0]
             places = _arrangements(factors)
             for place in places:
-                kernels[len(factors)][:, *place] = weight.numpy() / len(places)
+                kernels[len(factors)].T[place] = weight.numpy() / len(places)
         # The model is a series in u - offset: expand it by the binomial theorem.
         shift = -np.repeat(c.u_offset, self.memory)
         for n, kernel in enumerate(kernels):

@@ -50,8 +50,7 @@ def jit(function: Callable[..., Any]) -> Callable[..., Any]:
     return dispatcher
 
 
-@intrinsic
-def call_kernel(context: Any, address: Any, table: Any) -> Any:
+def _call_kernel(context: Any, address: Any, table: Any) -> Any:
     """Run the compiled loop at `address` for one sample, on the table at the address `table`."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
@@ -62,3 +61,6 @@ def call_kernel(context: Any, address: Any, table: Any) -> Any:
         )
 
     return numba.void(numba.int64, numba.int64), generate
+
+
+call_kernel: Any = intrinsic(_call_kernel)

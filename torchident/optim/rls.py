@@ -64,8 +64,10 @@ class Estimate:
                 f"rows of shape {np.shape(rows)} do not suit {len(self.factor)} parameters and "
                 f"targets of shape {np.shape(targets)}"
             )
-        errors = np.require(targets[:, None] if targets.ndim == 1 else targets, float, "CW")
-        rows = np.require(rows, float, "CW").reshape(*errors.shape, len(self.factor))
+        errors = np.require(targets[:, None] if targets.ndim == 1 else targets, float, ["C", "W"])
+        rows = np.require(rows, float, ["C", "W"]).reshape(*errors.shape, len(self.factor))
+        if (given := self.noise.shape[1]) not in (1, errors.shape[1]):
+            raise InputError(f"dead_zone has {given} bounds for {errors.shape[1]} outputs")
         noise = np.broadcast_to(self.noise, (2, errors.shape[1])).copy()
         self.vectors[ORIGIN], predicted = origin, np.empty_like(errors)
         regress(self.vectors, self.factor, noise, self.forgetting, rows, errors, predicted)

@@ -30,7 +30,7 @@ class Predictions:
     """What RLS needs of a model. The estimate holds the `n_free` trained parameters, then `n_first`
     entries of the first state. `skipped` samples only fill the regressors."""
 
-    def __init__(self, model: Model, focus: str, estimate_state: bool) -> None:
+    def __init__(self, model: Model, focus: str | None, estimate_state: bool) -> None:
         self.model, self.linear, self.recurrent = model, is_linear(model), hasattr(model, "step")
         weights = None if self.recurrent else np.ones(model.n_outputs)
         self.loops = Loops(Predictor(model, weights, self.linear or focus == "prediction"))
