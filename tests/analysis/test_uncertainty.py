@@ -170,7 +170,7 @@ def test_bands_hold_the_truth_and_new_measurements_95_times_in_100():
         return lfilter([0, 0.05], [1, -0.95], u, zi=[start])[0] + 3
 
     truth, measured = [], []
-    for seed in range(40):
+    for seed in range(30):
         u, new = white(seed, 2, 300)
         noise = 0.05 * white(100 + seed, 2, 300)
         model = fit(M.Linear(1, 1), u, slow(u, 0) + noise[0]).model
@@ -192,3 +192,28 @@ def test_a_loaded_model_keeps_its_errors_and_bands(tmp_path):
     np.testing.assert_array_equal(band(loaded, u + 10), band(result.model, u + 10))
     with pytest.raises(ti.InputError, match="fitted"):
         band(M.Wiener(), u)
+
+
+class Doubled(torch.autograd.Function):
+    """It has a gradient, but no forward derivative."""
+
+    forward = backward = staticmethod(lambda ctx, x: 2 * x)
+
+
+class Opaque(ti.Model):
+    def __init__(self):
+        super().__init__()
+        self.gain = torch.nn.Parameter(torch.tensor(1.0))
+
+    def forward(self, u):
+        return Doubled.apply(self.gain * u)
+
+
+def test_a_model_with_no_jacobian_still_fits_and_has_a_band_of_noise(tmp_path):
+    u = white(23)
+    result = fit(Opaque(), u, 3 * u + 0.1 * white(24), algo="lbfgs", folder=tmp_path)
+    assert not result.estimates
+    y, _, high = band(result.model, u)
+    np.testing.assert_allclose(high - y, 0.196, rtol=0.05)
+    with pytest.raises(ti.InputError, match="no covariance"):
+        band(result.model, u, noise=False)

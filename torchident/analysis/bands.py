@@ -6,7 +6,6 @@ import numpy as np
 
 from torchident.analysis.uncertainty import Z95, directions
 from torchident.arrays import Array
-from torchident.data.record import Data, as_signal
 from torchident.errors import InputError
 from torchident.models.base import Model
 from torchident.models.loops import FreeRun, Loops
@@ -30,17 +29,9 @@ def band(model: Model, u: Any, y_init: Any = None, *, noise: bool = True) -> Ban
     if not noise and directions(model) is None:
         raise InputError("this model's fit computed no covariance, so its band is noise alone")
     y = model.simulate(u, y_init)
-    first = None if y_init is None else _array(model, y_init, "y")
-    half = half_width(model, _array(model, u, "u"), first, noise).reshape(y.shape)
+    first = None if y_init is None else model._outputs(y_init, "y_init", len(y))
+    half = half_width(model, model._inputs(u), first, noise).reshape(y.shape)
     return Band(y, y - half, y + half)
-
-
-def _array(model: Model, signal: Any, kind: str) -> Array:
-    if isinstance(signal, Data):
-        return getattr(model.align(signal), kind)
-    names = list(model.inputs if kind == "u" else model.outputs)
-    named = set(names) <= set(getattr(signal, "columns", ()))
-    return as_signal(signal[names] if named else signal, kind)
 
 
 def half_width(model: Model, u: Array, y_init: Array | None, noise: bool = True) -> Array:

@@ -36,11 +36,24 @@ def assess(
     result.splits, c.deviations, c.blind = splits, None, None
     with np.errstate(all="ignore"):
         result.criteria = _criteria(objective, residuals, len(theta))
-    longest = max(r.size for r in residuals) * isinstance(objective.cell, EagerCell)
-    affordable = n <= MOST_PARAMETERS and longest * n <= _WHOLE_JACOBIAN
-    if affordable and result.criteria and (found := covariance(objective, theta, residuals)):
+    if result.criteria and (found := _covariance(objective, theta, residuals)):
         c.deviations, c.blind = found
     _caution(result, excitation(splits["train"]), natural_size(theta[:n], model))
+
+
+def _covariance(
+    objective: Objective, theta: Array, residuals: list[Array]
+) -> tuple[Array, Array] | None:
+    if objective.n_free > MOST_PARAMETERS:
+        return None
+    if not isinstance(objective.cell, EagerCell):
+        return covariance(objective, theta, residuals)
+    if max(r.size for r in residuals) * objective.n_free > _WHOLE_JACOBIAN:
+        return None
+    try:
+        return covariance(objective, theta, residuals)
+    except RuntimeError:  # torch has no forward derivative for one of the model's operations
+        return None
 
 
 def _caution(result: Result, inputs: list[Excitation], size: Array) -> None:
