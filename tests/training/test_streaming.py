@@ -73,6 +73,18 @@ def test_a_new_hammerstein_model_is_learned_in_one_pass():
     assert {name: named(stream)[name] for name in data.truth} == pytest.approx(data.truth, abs=0.02)
 
 
+def test_rows_that_a_missing_output_touches_are_left_out():
+    u, y = lag(200)
+    y += np.random.default_rng(1).normal(size=200)
+    y[[3, 4, 50, 120]] = np.nan
+    stream = ti.Stream(NARX(1, 1, degree=1))
+    stream.update(u, y)
+    table = np.c_[np.ones(199), y[:-1], u[:-1], y[1:]]
+    table = table[~np.isnan(table).any(axis=1)]
+    expected = np.linalg.lstsq(table[:, :3], table[:, 3])[0]
+    np.testing.assert_allclose(list(named(stream).values()), expected, atol=1e-7)
+
+
 def test_tracking_resumes_after_an_idle_spell():
     u, y = lag(400)
     stream = ti.Stream(NARX(1, 1, degree=1), forgetting=0.98)

@@ -110,7 +110,7 @@ def track(
     factor: Array,
     noise: Array,
     forgetting: float,
-    addresses: np.ndarray,
+    plan: np.ndarray,
     p: Array,
     packed: np.ndarray,
     w: Array,
@@ -125,10 +125,12 @@ def track(
 ) -> int:
     """Predict each of `samples` (time, input + output) with the newest parameters, then learn.
 
-    `addresses` holds those of a predictor's Jacobian loop and of its table, the number of trained
-    parameters, and how many samples are still to pass before the first update. The table points
-    to the arrays from `p` to `jacobian`. `scaling` has each signal's offset and scale.
+    `plan` holds the addresses of a predictor's Jacobian loop and of its table, the number of
+    trained parameters, how many samples to skip after a missing output, and how many are still to
+    be skipped. The table points to the arrays from `p` to `jacobian`. `scaling` has each signal's
+    offset and scale.
     """
+    function, table, n_free, spoiled = plan[0], plan[1], plan[2], plan[3]
     n, n_outputs = len(factor), len(predicted)
     n_inputs = samples.shape[1] - n_outputs
     for t in range(len(samples)):
@@ -136,26 +138,28 @@ def track(
             if np.isinf(samples[t, k]) or (k < n_inputs and np.isnan(samples[t, k])):
                 return BAD_INPUT
     for t in range(len(samples)):
+        skip, plan[4] = plan[4] > 0, max(plan[4] - 1, 0)
         for k in range(samples.shape[1]):
             seen = not np.isnan(samples[t, k])
             measured[k] = (samples[t, k] - scaling[0, k]) / scaling[1, k] if seen else 0.0
             if k >= n_inputs:
                 measured[k + n_outputs] = seen
+            if not seen:
+                plan[4] = max(plan[4], spoiled)
         for j in range(n):
             vectors[ORIGIN, j] = vectors[THETA, j]
-        for j in range(addresses[2]):
+        for j in range(n_free):
             p[j] = vectors[THETA, j]
         for j in range(len(packed)):
             w[j] = p[packed[j]]
-        call_kernel(addresses[0], addresses[1])
+        call_kernel(function, table)
         for k in range(n_outputs):
             if not np.isfinite(predicted[k]):
                 return DIVERGED
             predictions[t, k] = predicted[k] * scaling[1, n_inputs + k] + scaling[0, n_inputs + k]
-        if addresses[3]:
-            addresses[3] -= 1
-            continue
         _forget(vectors, forgetting)
+        if skip:
+            continue
         for k in range(n_outputs):
             if measured[n_inputs + n_outputs + k]:
                 error = measured[n_inputs + k] - predicted[k]

@@ -28,7 +28,8 @@ def is_linear(model: Model) -> bool:
 
 class Predictions:
     """What RLS needs of a model. The estimate holds the `n_free` trained parameters, then `n_first`
-    entries of the first state. `skipped` samples only fill the regressors."""
+    entries of the first state. The first `skipped` samples only fill the regressors, and so do the
+    `spoiled` ones after a missing output."""
 
     def __init__(self, model: Model, focus: str | None, estimate_state: bool) -> None:
         self.model, self.linear, self.recurrent = model, is_linear(model), hasattr(model, "step")
@@ -36,8 +37,9 @@ class Predictions:
         self.loops = Loops(Predictor(model, weights, self.linear or focus == "prediction"))
         self.n_free = sum(t.numel() for t in self.loops.tensors.values() if t.requires_grad)
         self.n_first = model.n_states * (estimate_state and not (self.linear or model.transient))
-        lags = max(model.depths) if isinstance(model, LaggedModel) else 0
-        self.skipped = (lags if self.linear else model.transient) * estimate_state
+        self.skipped, self.spoiled = model.transient * estimate_state, 0
+        if self.linear and isinstance(model, LaggedModel):
+            self.skipped, self.spoiled = max(model.depths) * estimate_state, model.na
 
     def noise(self, dead_zone: Array) -> dict[str, Any]:
         """The options of an `Estimate` that depend on the outputs' units."""
@@ -92,12 +94,13 @@ class CompiledTracker(Tracker):
         table = kernel.table(1, 1, work | {name: array[None] for name, array in own.items()})
         self._pointed_to = kernel, table, work
         function = ctypes.cast(kernel.function, ctypes.c_void_p).value
-        addresses = np.array([function, table.ctypes.data, source.n_free, source.skipped], np.int64)
+        counts = source.n_free, source.spoiled, source.skipped
+        plan = np.array([function, table.ctypes.data, *counts], dtype=np.int64)
         sensitivity = work["sensitivity"][0]
-        self.state = {"x": self.x, "sensitivity": sensitivity, "skipped": addresses[3:]}
+        self.state = {"x": self.x, "sensitivity": sensitivity, "skipped": plan[-1:]}
         self._track = partial(
             track,
-            *(estimate.vectors, estimate.factor, estimate.noise, estimate.forgetting, addresses),
+            *(estimate.vectors, estimate.factor, estimate.noise, estimate.forgetting, plan),
             *(self.p, np.maximum(kernel.packed, 0), own["w"], self.x, sensitivity),
             *(own["u"], own["y"], own["jacobian"], self.scaling),
         )
