@@ -20,9 +20,9 @@ MINE = """
 import torch, torchident as ti
 
 class Lag(ti.RecurrentModel):
-    def __init__(self, broken=False, squash=torch.tanh):
+    def __init__(self, broken=False, pole=0.5, squash=torch.tanh):
         super().__init__(1, 1, 1)
-        self.a, self.broken = torch.nn.Parameter(torch.tensor([0.5, 0.1])), broken
+        self.a, self.broken = torch.nn.Parameter(torch.tensor([pole, torch.rand(())])), broken
 
     def step(self, x, u):
         if self.broken:
@@ -217,6 +217,13 @@ def test_a_sweep_ranks_its_jobs_and_outlives_failures(own, monkeypatch, capsys):
     assert "failed: steps must be" in printed.out and "4 of 6 jobs" in printed.err
     assert train(*words, "hydra.sweep.dir=sweep") == 1
     assert "earlier sweep" in capsys.readouterr().err
+
+
+def test_a_divergent_job_ranks_last(own):
+    words = [*own, "model=mine", "model.pole=1e9,0.5", "algo=lbfgs", "hydra.sweep.dir=sweep"]
+    assert train("-m", *words) == 1
+    rows = json.loads(Path("sweep/leaderboard.json").read_text())
+    assert [(row["job"], row["status"]) for row in rows] == [(1, "done"), (0, "diverged")]
 
 
 def test_a_stopped_sweep_goes_on(monkeypatch, capsys):

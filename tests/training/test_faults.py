@@ -96,6 +96,17 @@ def test_resuming_repeats_no_work(tmp_path):
     assert counter.steps == -2
 
 
+def test_an_average_of_starts_resumes(tmp_path):
+    def run(**more):
+        return ti.fit(ti.models.RNN(hidden=2), DATA, "lm", average=2, refit=True, steps=2, **more)
+
+    with pytest.raises(KeyboardInterrupt):
+        run(folder=tmp_path, callbacks=[After(1, interrupt)])
+    resumed = run(folder=tmp_path, resume=True)
+    assert isinstance(resumed.model, ti.models.Ensemble)
+    assert essence(resumed) == essence(run())
+
+
 def test_kill_9_at_random_moments_changes_nothing(tmp_path, monkeypatch):
     def run(**more):
         return ti.fit(ti.models.Wiener(), DATA, "gradient", steps=15, batch=4, **more)

@@ -8,9 +8,11 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import torch
+
 from torchident.cli import stored
 from torchident.data.dataset import Dataset
-from torchident.errors import InputError
+from torchident.errors import InputError, require_count
 from torchident.training.algorithms import resolve
 from torchident.training.folder import CONFIG, claim
 from torchident.training.resuming import resumable
@@ -85,7 +87,9 @@ def assemble(config: dict[str, Any], places: Sequence[Path] = ()) -> Job:
         channels = {"n_inputs": len(first.inputs), "n_outputs": len(first.outputs)}
         model = {name: count for name, count in channels.items() if name in taken} | model
         model |= _arguments(model, taken, "model")
-        subject = target(**_options(model))
+        with torch.random.fork_rng(devices=[]):  # torch's layers draw their first weights
+            torch.default_generator.manual_seed(require_count("seed", config["seed"], 0, 2**63))
+            subject = target(**_options(model))
         chosen: Any = _locate(algo, "algo", places) if "_target_" in algo else algo.get("name")
         name, algorithm = resolve(chosen, subject)
         algo = ({} if "_target_" in algo else {"name": name}) | algorithm.options() | algo
