@@ -59,8 +59,8 @@ def compare(home: Path) -> bool:
 
 def main() -> int:
     if os.getpid() != 1 or sys.argv[1:2] != ["--inside"]:
-        with tempfile.TemporaryDirectory() as home:
-            inside = [*ISOLATED, sys.executable, __file__, "--inside", home]
+        with tempfile.TemporaryDirectory() as scratch:
+            inside = [*ISOLATED, sys.executable, __file__, "--inside", scratch]
             return subprocess.run(inside, check=False).returncode
     if [name for _, name in socket.if_nameindex()] != ["lo"]:
         sys.exit("the network namespace has more than loopback")
