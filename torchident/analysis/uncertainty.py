@@ -10,6 +10,7 @@ from torch import nn
 from torchident.arrays import Array
 from torchident.models import GRU, LSTM, RNN, StateSpace
 from torchident.models.base import Model
+from torchident.models.ensemble import Ensemble
 from torchident.models.loops import tensors_of
 from torchident.scan.loop import flatten
 
@@ -33,7 +34,7 @@ class Estimate:
 
 def is_black_box(model: Model) -> bool:
     """Whether many sets of weights give the same model, so that no weight means anything."""
-    return isinstance(model, RNN | GRU | LSTM | StateSpace)
+    return isinstance(model, RNN | GRU | LSTM | StateSpace | Ensemble)
 
 
 def directions(model: Model) -> tuple[Array, Array] | None:

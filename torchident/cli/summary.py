@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from torchident.training.result import Result
 
 _LONGEST = 700  # characters of an equation
-_LEADERS, _COEFFICIENTS = 10, 24  # rows
+_LEADERS, _COEFFICIENTS = 10, 16  # rows
 
 
 def console() -> Console:
