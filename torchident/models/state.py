@@ -1,7 +1,7 @@
 """Where a simulation starts: at rest, or at the state that explains the first outputs."""
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -13,6 +13,8 @@ from torchident.scan.compiled import CompiledCell
 if TYPE_CHECKING:
     from torchident.models.base import Model
 
+_ITERATIONS = 15
+_DAMPINGS = np.array([1e-30, 1e-12, 1e-8, 1e-5, 1e-3, 0.03, 0.5, 10])
 _DOUBTS = np.geomspace(1, 1e-4, 9)
 _SETTLING = (64, 512, 4096, 32768)  # samples, tried in turn
 
@@ -82,7 +84,7 @@ def choose_doubt(model: "Model", loops: Loops, visits: Sequence[Visit], warmup: 
         with contextlib.suppress(np.linalg.LinAlgError):
             moves = np.linalg.solve(matrix, -pull[..., None])[..., 0]
             costs += np.square(e[tail] + moves @ rows[tail].T).sum(axis=1)
-    return float(_DOUBTS[np.argmax(costs <= 1.1 * np.nanmin(costs))])
+    return float(_DOUBTS[np.argmax(costs <= 1.03 * np.nanmin(costs))])
 
 
 def estimate_state(model: "Model", loops: Loops, u: Array, y: Array) -> Array:
@@ -91,8 +93,6 @@ def estimate_state(model: "Model", loops: Loops, u: Array, y: Array) -> Array:
     The prior is a Gaussian fitted to the states that training visited. It holds what the few
     outputs say little about.
     """
-    from scipy.optimize import least_squares
-
     if members := getattr(model, "members", None):  # only their mean would be seen, taken together
         return np.concatenate([estimate_state(m, Loops(FreeRun(m)), u, y) for m in members])
     c, n, seen = model.calibration, model.n_states, ~np.isnan(y)
@@ -117,10 +117,23 @@ def estimate_state(model: "Model", loops: Loops, u: Array, y: Array) -> Array:
         )
 
     with np.errstate(all="ignore"):
-        costs = np.nan_to_num(np.square(residuals(guesses)).sum(axis=1), nan=np.inf, posinf=np.inf)
-        best = guesses[costs.argmin()]
-        if not costs.min() < 1e100:
-            return best
-        return least_squares(
-            lambda x: residuals(x[None])[0], best, jacobian, method="lm", max_nfev=40, xtol=1e-12
-        ).x
+        return _descend(residuals, jacobian, guesses)
+
+
+def _descend(
+    residuals: Callable[[Array], Array], jacobian: Callable[[Array], Array], candidates: Array
+) -> Array:
+    """Gauss-Newton from the best candidate. Each step tries all its dampings in one batch."""
+    x, least = candidates[0], np.inf
+    for _ in range(_ITERATIONS):
+        errors = residuals(candidates)
+        costs = np.nan_to_num(np.square(errors).sum(axis=1), nan=np.inf, posinf=np.inf)
+        best, before = costs.argmin(), least
+        if costs[best] < least:
+            x, least = candidates[best], costs[best]
+        if not least < min((1 - 1e-6) * before, 1e100):
+            break
+        left, sizes, right = np.linalg.svd(jacobian(x).clip(-1e100, 1e100), full_matrices=False)
+        gains = sizes / (sizes**2 + _DAMPINGS[:, None] * sizes[0] ** 2)
+        candidates = x - (gains * (errors[best] @ left)) @ right
+    return x

@@ -255,7 +255,7 @@ class Objective:
                 assert states is not None
                 places = rng.integers(states.shape[1], size=-(-_VISITS * states.shape[1] // total))
                 visits += zip(states[0, places, :n], (rest[i:] for i in places), strict=True)
-        return [visit for visit in visits if np.isfinite(visit[0]).all()]
+        return [visit for visit in visits if np.abs(visit[0]).max() < 1e50]
 
     def assign(self, theta: Array) -> None:
         """Write the parameters to the model."""

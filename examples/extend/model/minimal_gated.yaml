@@ -1,0 +1,1 @@
+_target_: minimal_gated.MinimalGated
