@@ -26,6 +26,7 @@ def draw_wiener(left: Any, right: Any) -> None:
                 iterations, 100 * errors, style[0], c=style[1], label=label.replace("`", "")
             )
         axes.set(title=f"{name} plant", xlabel="iteration", ylabel="parameter error, %")
+        axes.set_yticks([1, 3, 10, 30, 100], ["1", "3", "10", "30", "100"])
 
 
 def draw_hammerstein(left: Any, right: Any) -> None:
@@ -38,9 +39,9 @@ def draw_hammerstein(left: Any, right: Any) -> None:
     for g, style in (dataset.truth, _TRUE), (result.coefficients, {"label": "fitted"}):
         left.plot(u, u + g["g2"] * u**2 + g["g3"] * u**3, **style)
     left.set(title="Static map", xlabel="u", ylabel="x")
-    right.plot(test.y[:120], **_TRUE | {"label": "measured"})
-    right.plot(result.model.simulate(test)[:120], label="free run")
-    right.set(title="Test record", xlabel="sample", ylabel="y")
+    right.plot(test.y[:120], **_TRUE)
+    right.plot(result.model.simulate(test)[:120])
+    right.set(title="Free run on the test record", xlabel="sample", ylabel="y")
 
 
 def draw_fractional(left: Any, right: Any) -> None:
@@ -53,7 +54,7 @@ def draw_fractional(left: Any, right: Any) -> None:
         "integer, 3 poles": ti.models.Hammerstein(3, 4, 0),
     }
     for label, fresh in models.items():
-        model = ti.fit(fresh, dataset.train).model
+        model = ti.fit(fresh, dataset.train, initial_state="zero").model
         left.semilogx(t, model.simulate(step), label=label)
         right.plot(t, test.y - model.simulate(test), linewidth=0.5, label=label, zorder=-len(label))
     left.set(title="Step response", xlabel="seconds", ylabel="y")
@@ -61,7 +62,7 @@ def draw_fractional(left: Any, right: Any) -> None:
 
 
 def draw_rnn(left: Any, right: Any) -> None:
-    dataset, shown = ti.data.plants.rational(), slice(50, 110)
+    dataset, shown = ti.data.plants.rational(), slice(50, 80)
     test, random = dataset.test[0], ti.models.RNN()
     random.redraw(np.random.default_rng(0))
     fits = {"lm": (ti.models.RNN(), {}), "SGD": (random, rnn.papers_descent(0.5, 500))}
@@ -77,11 +78,10 @@ def draw_rnn(left: Any, right: Any) -> None:
 def main() -> None:
     _FOLDER.mkdir(exist_ok=True)
     for draw in (draw_hammerstein, draw_fractional, draw_wiener, draw_rnn):
-        figure = Figure(figsize=(8.4, 3), layout="constrained")
+        figure = Figure(figsize=(8.4, 3.3), layout="constrained")
         panels = figure.subplots(1, 2)
         draw(*panels)
-        for axes in panels:
-            axes.legend(fontsize="small")
+        figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=4)
         figure.savefig(_FOLDER / f"{draw.__name__.removeprefix('draw_')}.png", dpi=90)
 
 

@@ -69,21 +69,24 @@ def trace(dataset: Dataset, seed: int, **options: Any) -> Array:
     return np.pad(np.array(errors), (0, steps - len(errors)), mode="edge")
 
 
+def compare(seeds: int) -> None:
+    def row(name: str, plant: Any, label: str) -> list[str]:
+        traces = [trace(plant(seed=seed), seed, **PAPER[label]) for seed in range(seeds)]
+        medians = np.median(traces, axis=0)
+        return [name, label, *(f"{medians[n // ITERATIONS - 1]:.1%}" for n in _SHOWN)]
+
+    plants = {"Example": EXAMPLE.plant, "Mild": mild}
+    recovery.table(
+        f"PSOI against GI: median parameter error of {seeds} seeds, by iteration",
+        ["Plant", "Algorithm", *map(str, _SHOWN)],
+        (row(name, plant, label) for name, plant in plants.items() for label in PAPER),
+    )
+
+
 def report(seeds: int) -> None:
     shipped = [(label, seeds, options) for label, options in SHIPPED.items()]
     alone = [(f"`{algo}` alone", seeds, {"algo": algo} | ALONE) for algo in ("pso", "de")]
     papers = [(f"`{algo}`", few(seeds), {"algo": algo}) for algo in ("gi", "psoi")]
     EXAMPLE.report("Wiener plant", shipped + alone + papers)
     recovery.random_plants("Random Wiener plants", draw, recovery.mostly_lm(seeds))
-
-    def row(name: str, plant: Any, label: str) -> list[str]:
-        traces = [trace(plant(seed=seed), seed, **PAPER[label]) for seed in range(few(seeds))]
-        medians = np.median(traces, axis=0)
-        return [name, label, *(f"{medians[n // ITERATIONS - 1]:.1%}" for n in _SHOWN)]
-
-    plants = {"Example": EXAMPLE.plant, "Mild": mild}
-    recovery.table(
-        f"PSOI against GI: median parameter error of {few(seeds)} seeds, by iteration",
-        ["Plant", "Algorithm", *map(str, _SHOWN)],
-        (row(name, plant, label) for name, plant in plants.items() for label in PAPER),
-    )
+    compare(few(seeds))

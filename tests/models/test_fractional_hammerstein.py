@@ -85,3 +85,13 @@ def test_case_18_a_million_samples_take_linear_memory():
     assert short < long < min(11 * short, 1e9)
     gain = model.filter.polynomials()[1][0, 0, 0].item()
     assert (gain - early) / (gain - late) == pytest.approx(10**0.5, rel=0.01)  # a tail of t^-0.5
+
+
+@pytest.mark.parametrize("algo", ["gradient", "lbfgs", "lm", "rls", "pso", "de", "ga", "adels"])
+def test_every_general_algorithm_trains_it_without_a_start(algo):
+    u = np.random.default_rng(2).normal(size=150)
+    record = ti.Data(u, fractional(u + 0.3 * u**2, [2], [1, 1.5], 0.4, 1))
+    steps = 15 if algo in ("lbfgs", "lm", "rls") else 3
+    options = {"start": False, "polish": False, "steps": steps, "validation": None}
+    costs = ti.fit(FractionalHammerstein(1, 1, 2), record, algo, **options).costs
+    assert costs["final"] < 0.01 < 0.2 < costs["start"]
