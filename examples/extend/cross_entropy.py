@@ -1,4 +1,4 @@
-"""A new optimizer: the cross-entropy method, which samples a Gaussian fitted to the best members."""
+"""A new optimizer: the cross-entropy method, which samples a Gaussian around the best members."""
 
 from typing import Any
 

@@ -15,7 +15,8 @@ if "--no-compiler" in sys.argv:
 total = np.zeros(1)
 for n in range(1, 21):
     text = "define void @kernel(i64 %s, i64 %g, ptr %t) { %a = load double, ptr %t"
-    cache.load_function(f"{text}\\n %b = fadd double %a, {n}.0\\n store double %b, ptr %t\\n ret void }}")(1, 1, total.ctypes.data)
+    text += f" %b = fadd double %a, {n}.0 store double %b, ptr %t ret void }}"
+    cache.load_function(text)(1, 1, total.ctypes.data)
 print(total[0])
 """
 

@@ -1,7 +1,7 @@
 """How well a model reproduces records."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Sized
 from dataclasses import dataclass
 
 import numpy as np
@@ -35,7 +35,7 @@ class Score:
     note: str = ""
 
 
-def warmup_of(record: Data, warmup: int) -> int:
+def warmup_of(record: Sized, warmup: int) -> int:
     """A short record spends at most a quarter of its samples on setting the state."""
     return min(require_count("warmup", warmup), len(record) // 4)
 

@@ -8,9 +8,11 @@ import numpy as np
 
 from torchident.arrays import Array
 from torchident.estimate.free_run import least_squares
+from torchident.estimate.terms import lagged
 
-_MOST_SPLITS = 160
+_MOST_SHARES = 24  # of the poles, and of the zeros for each of those
 _DEGREE = 3  # of the map by which splits are ranked
+_EACH = 2  # splits that are kept for one share of the poles
 
 
 class Split(NamedTuple):
@@ -39,39 +41,54 @@ def ranked_splits(
     rng: np.random.Generator,
 ) -> list[tuple[float, Split]]:
     """Splits of b/a into filters with at most na poles and nb taps each, with the error that a
-    least-squares polynomial between them leaves. u is already delayed, and y may hold NaN."""
+    least-squares polynomial between them leaves. u is already delayed, and y may hold NaN.
+
+    Data determines zeros far worse than poles. So besides the shares of b's zeros, each filter is
+    also tried as a pure delay with the other's taps fitted anew.
+    """
     from scipy.signal import lfilter
 
-    poles = list(islice(_shares(np.roots(a), *na), 4096))
-    zeros = list(islice(_shares(np.roots(b), nb[0] - 1, nb[1] - 1), 4096))
+    def solved(columns: Array) -> tuple[Array, float]:
+        table = np.column_stack([columns, np.ones_like(y), y])[max(len(y) // 20, *nb) :]
+        weights = least_squares(table)
+        return weights[:-1], float(np.nanstd(table[:, :-1] @ weights - table[:, -1]))
+
+    def scored(split: Split) -> tuple[float, Split]:
+        x = lfilter(split.b_in, split.a_in, u)
+        size = np.sqrt(np.mean(x**2)) + 1e-100
+        powers = lfilter(split.b_out, split.a_out, np.cumprod([x / size] * _DEGREE, axis=0))
+        gain = powers[0].std() + 1e-100
+        return solved(powers.T / gain)[1], split._replace(
+            b_in=split.b_in / size, b_out=split.b_out / gain
+        )
+
+    def taps_after(lag: int, count: int) -> Array:
+        return solved(np.nan_to_num(lagged(through_poles, range(lag, lag + count))))[0]
+
+    through_poles = lfilter([1.0], a, u)
+    zeros = _some(_shares(np.roots(b), nb[0] - 1, nb[1] - 1), rng)
+    zeros += [(tap, taps_after(lag, nb[1])) for lag, tap in enumerate(np.eye(nb[0])[:4])]
+    zeros += [(taps_after(lag, nb[0]), tap) for lag, tap in enumerate(np.eye(nb[1])[:4])]
     ranked = []
-    for choice in rng.permutation(len(poles) * len(zeros))[:_MOST_SPLITS]:
-        (a_in, a_out), (b_in, b_out) = poles[choice // len(zeros)], zeros[choice % len(zeros)]
-        x = lfilter(b_in, a_in, u)
-        size = np.sqrt(np.mean(x**2)) + 1e-300
-        powers = lfilter(b_out, a_out, np.cumprod([x / size] * _DEGREE, axis=0))
-        gain = powers[0].std() + 1e-300
-        columns = np.vstack([powers / gain, np.ones_like(y), y]).T[len(y) // 20 :]
-        columns = columns[~np.isnan(columns[:, -1])]
-        error = np.std(columns[:, :-1] @ least_squares(columns) - columns[:, -1])
-        ranked.append((float(error), Split(b_in / size, a_in, b_out / gain, a_out)))
+    for a_in, a_out in _some(_shares(np.roots(a), *na), rng):
+        splits = [scored(Split(b_in, a_in, b_out, a_out)) for b_in, b_out in zeros]
+        ranked += sorted(splits, key=lambda pair: pair[0])[:_EACH]
     return sorted(ranked, key=lambda pair: pair[0])
+
+
+def _some(
+    shares: Iterator[tuple[Array, Array]], rng: np.random.Generator
+) -> list[tuple[Array, Array]]:
+    listed = list(islice(shares, 4096))
+    return [listed[i] for i in rng.permutation(len(listed))[:_MOST_SHARES]]
 
 
 def _shares(roots: np.ndarray, most_in: int, most_out: int) -> Iterator[tuple[Array, Array]]:
     """Pairs of real polynomials that between them have these roots."""
-    factors = [
-        [root] if root.imag == 0 else [root, root.conj()] for root in roots if root.imag >= 0
-    ]
+    factors = [[root, root.conj()] if root.imag else [root] for root in roots if root.imag >= 0]
     for sides in islice(product((0, 1), repeat=len(factors)), 2**16):
-        first, second = (
-            [
-                root
-                for factor, own in zip(factors, sides, strict=True)
-                if own == side
-                for root in factor
-            ]
-            for side in (0, 1)
-        )
-        if len(first) <= most_in and len(second) <= most_out:
-            yield np.atleast_1d(np.poly(first).real), np.atleast_1d(np.poly(second).real)
+        shares: tuple[list[complex], list[complex]] = ([], [])
+        for factor, side in zip(factors, sides, strict=True):
+            shares[side].extend(factor)
+        if len(shares[0]) <= most_in and len(shares[1]) <= most_out:
+            yield np.atleast_1d(np.poly(shares[0]).real), np.atleast_1d(np.poly(shares[1]).real)

@@ -11,7 +11,7 @@ from torchident.arrays import Array
 from torchident.data.record import Data
 from torchident.errors import require_count
 from torchident.estimate.dynamics import Dynamics, DynamicsEstimator, rising_orders, spare_poles
-from torchident.estimate.free_run import distinct, run_states, solve, triangle
+from torchident.estimate.free_run import distinct, least_squares, run_states, solve, triangle
 from torchident.estimate.stretches import Stretch, affordable, as_stretches
 
 
@@ -83,3 +83,13 @@ def _whitened(system: LinearSystem, stretches: Sequence[Stretch]) -> LinearSyste
     sizes = np.sqrt(np.maximum(variances, 1e-8 * max(variances[-1], 1.0)))[::-1]
     basis, inverse = axes[:, ::-1] * sizes, (axes[:, ::-1] / sizes).T
     return system._replace(A=inverse @ A @ basis, B=inverse @ B, C=C @ basis)
+
+
+def fitted_states(system: LinearSystem, u: Array, y: Array) -> Array:
+    """The states (time, order) of a free run, from the first state that fits y best."""
+    A, B, C, D, offset, _ = system
+    drives = np.zeros((len(A) + 1, len(u), len(A)))
+    drives[:-1, 0], drives[-1, 1:] = np.eye(len(A)), u[:-1] @ B.T
+    *free, driven = run_states(A, drives)
+    columns = [*[x @ C.T for x in free], y - driven @ C.T - u @ D.T - offset]
+    return driven + np.tensordot(least_squares(np.stack(columns, -1).reshape(y.size, -1)), free, 1)

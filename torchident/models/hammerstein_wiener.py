@@ -16,7 +16,7 @@ class HammersteinWiener(BlockModel):
     """x = f(u),  z = B(q)/A(q) x,  y = g(z) + C(q)/D(q) e.
 
     Both maps are polynomials of `degree`, or splines or MLPs of `units`. It starts as a
-    Hammerstein model and as a Wiener model.
+    Hammerstein model, as a Wiener model, and from a few bent input maps.
     """
 
     in_map: StaticMap
@@ -50,6 +50,13 @@ class HammersteinWiener(BlockModel):
         u = np.concatenate([record.u for record in records])
         self.in_map.fit(u, u)
         for start in linear_starts(self.filter, records)[:2]:
+            yield self._completed(start.a, start.b, records)
+        # Maps that fold leave local minima, from which only another input map leads away.
+        size = np.sqrt(np.mean(u**2, axis=0)) + 1e-12
+        for square, cube in [(0.5, 0), (-0.5, 0), (0, 0.3), (0, -0.2), (0.4, -0.2), (-0.4, -0.2)]:
+            self.in_map.fit(u, u / size + square * (u / size) ** 2 + cube * (u / size) ** 3)
+            mapped = [record.replace(u=self.in_map.on_array(record.u)) for record in records]
+            start = linear_starts(self.filter, mapped)[0]
             yield self._completed(start.a, start.b, records)
 
     def _completed(self, a: np.ndarray, b: np.ndarray, records: Sequence[Data]) -> Self:

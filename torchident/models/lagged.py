@@ -53,13 +53,16 @@ class LaggedModel(RecurrentModel):
     def guess_state(self, u: Array, y: Array) -> Array:
         return np.repeat(np.nan_to_num(np.r_[y[0], u[0]]), self.depths)
 
+    def regressors(self, u: Array, y: Array) -> Array:
+        """The measured phi (sample, regressor), with NaN for what is not known."""
+        inputs = [lagged(u[:, j], range(k, k + self.nb)) for j, k in enumerate(self.nk)]
+        return np.hstack([lagged(y, range(1, self.na + 1)), *inputs])
+
     def regression(self, records: Sequence[Data]) -> tuple[Array, Array]:
-        """The measured regressors (sample, regressor) and outputs, wherever all are known."""
+        """The measured regressors and outputs, wherever all are known."""
         tables = []
         for r in records:
-            columns = [lagged(r.y, range(1, self.na + 1))]
-            columns += [lagged(r.u[:, j], range(k, k + self.nb)) for j, k in enumerate(self.nk)]
-            table = np.hstack([*columns, r.y])
+            table = np.hstack([self.regressors(r.u, r.y), r.y])
             tables.append(table[~np.isnan(table).any(axis=1)])
         table = np.concatenate(tables)
         if len(table) == 0:

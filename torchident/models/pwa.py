@@ -13,7 +13,6 @@ from torchident.arrays import Array
 from torchident.data.record import Data
 from torchident.errors import require_choice, require_count
 from torchident.estimate.regions import fit_centralised, fit_distributed, learn_regions
-from torchident.estimate.terms import lagged
 from torchident.layers.base import zeros
 from torchident.layers.polyhedra import Polyhedra
 from torchident.layers.text import at_lag, linear_combination, number
@@ -83,10 +82,7 @@ class PWA(LaggedModel):
         """The region of each measured sample, from 0; -1 where its regressor is not all known."""
         c, inputs = self.calibration, self._inputs(u)
         outputs = self._outputs(u if y is None else y, "y", len(inputs), exactly=True)
-        inputs = c.scale_u(inputs)
-        columns = [lagged(c.scale_y(outputs), range(1, self.na + 1))]
-        columns += [lagged(inputs[:, j], range(k, k + self.nb)) for j, k in enumerate(self.nk)]
-        phi = np.hstack(columns)
+        phi = self.regressors(c.scale_u(inputs), c.scale_y(outputs))
         return np.where(np.isnan(phi).any(axis=1), -1, self._labels(phi))
 
     def starts(self, records: Sequence[Data], rng: np.random.Generator) -> Iterator[Self]:

@@ -1,7 +1,7 @@
 """The Wiener-Hammerstein model: a static map between two linear filters."""
 
 from collections.abc import Iterator, Sequence
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from torch import Tensor
@@ -15,11 +15,11 @@ from torchident.estimate.transfer_function import transfer_function_starts
 from torchident.layers.base import assign
 from torchident.layers.linear_filter import LinearFilter
 from torchident.layers.parallel import ParallelFilters
-from torchident.layers.static_maps import StaticMap, static_map
+from torchident.layers.static_maps import Polynomial, StaticMap, static_map
 from torchident.models.block import BlockModel, fit_output_map, response
 
-_STARTS = 12
-_SAMPLES = 6000  # that rank the splits
+_STARTS = 10
+_SAMPLES = 4000  # that rank the splits
 
 
 class WienerHammerstein(BlockModel):
@@ -76,21 +76,26 @@ class WienerHammerstein(BlockModel):
         return [u_scale, x_scale, x_scale / self.map.slope(), y_scale]
 
     def simpler(self) -> "WienerHammerstein | None":
-        if self.branches > 1 and self.n_inputs == self.n_outputs == 1:
-            return WienerHammerstein(**self.arguments | {"branches": 1})
-        return None
+        """One branch before several, and a polynomial, which has no knots to misplace, first."""
+        if self.n_inputs > 1 or self.n_outputs > 1:
+            return None
+        changes: dict[str, Any] = {"nonlinearity": "polynomial", "degree": 5}
+        if self.branches > 1:
+            changes = {"branches": 1}
+        elif isinstance(self.map, Polynomial):
+            return None
+        return WienerHammerstein(**self.arguments | changes)
 
     def starts_from(self, simpler: "WienerHammerstein", records: Sequence[Data]) -> Iterator[Self]:
-        """Copies of the one branch, a fraction of a sample apart: a continuous-time map acts
+        """Copies of its one branch, a fraction of a sample apart, since a continuous-time map acts
         between the samples too. Then that branch with other splits beside it."""
         first, second = simpler.in_filter, simpler.out_filter.branches[0]
         found = Split(*first.transfer_function(), *second.transfer_function())
         places = (np.arange(self.branches) + 0.5) / self.branches - 0.5
-        for spread in (1.0, 0.3):
-            self._set_splits([found.shifted(spread * place) for place in places])
-            yield self._with_maps_fitted(records)
-        others = self._splits(records, np.random.default_rng(0))
-        for best in range(min(len(others), _STARTS // 2)):
+        self._set_splits([found.shifted(place) for place in places])
+        yield self._with_maps_fitted(records)
+        others = self._splits(records, np.random.default_rng(0)) if self.branches > 1 else []
+        for best in range(min(len(others), 3)):
             rest = [others[(best + k) % len(others)] for k in range(1, self.branches)]
             self._set_splits([found, *rest])
             yield self._with_maps_fitted(records)
@@ -135,7 +140,7 @@ class WienerHammerstein(BlockModel):
 
     def _with_maps_fitted(self, records: Sequence[Data]) -> Self:
         """Given both filters, the output is linear in the maps' weights and the offset."""
-        record = max(records, key=len)[: 2 * _SAMPLES]
+        record = max(records, key=len)[: 5 * _SAMPLES]
         x = response(self.in_filter, record.u)
         self.map.cover(x)
         features = self.map.features(x)

@@ -13,7 +13,7 @@ from llvmlite import ir
 from numba.core import caching, compiler, serialize
 from numba.extending import intrinsic
 
-from torchident.scan.cache import _read, _write
+from torchident.scan.cache import read_code, write_code
 
 _OPTIONS: dict[str, Any] = {
     "nogil": True,
@@ -36,11 +36,11 @@ class _SealedCache(caching.NullCache):
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         target_context.refresh()
-        saved = _read(self._key(tuple(sig), target_context))
+        saved = read_code(self._key(tuple(sig), target_context))
         return saved and compiler.CompileResult._rebuild(target_context, *pickle.loads(saved))
 
     def save_overload(self, sig: Any, cres: Any) -> None:
-        _write(self._key(tuple(sig), cres.target_context), serialize.dumps(cres._reduce()))
+        write_code(self._key(tuple(sig), cres.target_context), serialize.dumps(cres._reduce()))
 
 
 def jit(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -33,7 +33,9 @@ def load_function(text: str) -> Any:
         key = hashlib.sha256(f"{llvmlite.__version__} {_host()} {text}".encode()).hexdigest()
         if key not in _loaded:
             name = f"kernel_{key}"
-            code = _read(key) or _write(key, _compile(text.replace("@kernel(", f"@{name}(")))
+            code = read_code(key) or write_code(
+                key, _compile(text.replace("@kernel(", f"@{name}("))
+            )
             engine = _engine()
             engine.add_object_file(llvm.ObjectFileRef.from_data(code))
             engine.finalize_object()
@@ -45,7 +47,7 @@ def _seal(key: str, code: bytes) -> bytes:
     return hashlib.sha256(key.encode() + code).digest()
 
 
-def _read(key: str) -> bytes | None:
+def read_code(key: str) -> bytes | None:
     try:
         with (cache_folder() / key).open("rb") as file:
             # This is code to run, so another user's file is never trusted.
@@ -57,7 +59,7 @@ def _read(key: str) -> bytes | None:
     return code if seal == _seal(key, code) else None
 
 
-def _write(key: str, code: bytes) -> bytes:
+def write_code(key: str, code: bytes) -> bytes:
     with contextlib.suppress(OSError):  # a cache that cannot be written costs only time
         cache_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
         write_atomically(cache_folder() / key, _seal(key, code) + code)

@@ -4,7 +4,7 @@ import contextlib
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
 from typing import Any, TypeVar
@@ -49,7 +49,7 @@ def in_order(jobs: Iterable[Callable[[], T]]) -> Iterator[T]:
         yield running.popleft().result()
 
 
-def all_of(jobs: list[Callable[[], T]]) -> list[T]:
+def all_of(jobs: Sequence[Callable[[], T]]) -> list[T]:
     """The results of long jobs, each on one core."""
     workers = cores()
     if workers == 1 or len(jobs) == 1:

@@ -22,7 +22,6 @@ class Board(Callback):
     def __init__(self, folder: Path, truth: dict[str, float]) -> None:
         self.folder, self.truth = folder, truth
         self.writer: SummaryWriter | None = None
-        self.written = 0
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if trainer.is_global_zero:
@@ -48,6 +47,10 @@ class Board(Callback):
             if math.isfinite(value):
                 self.writer.add_scalar(tag, value, step)
 
+    def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        if self.writer:
+            self.writer.flush()
+
     def on_exception(
         self, trainer: Trainer, pl_module: LightningModule, exception: BaseException
     ) -> None:
@@ -55,7 +58,8 @@ class Board(Callback):
             self.writer.close()
 
     def finish(self, result: Result, pictures: dict[str, Picture]) -> None:
-        assert self.writer and self.writer.file_writer
+        self.writer = self.writer or SummaryWriter(str(self.folder))  # DDP trained elsewhere
+        assert self.writer.file_writer
         step = len(result.history) - 1
         for name, (png, width, height, _) in pictures.items():
             image = Summary.Image(height=height, width=width, encoded_image_string=png)

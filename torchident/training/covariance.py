@@ -65,7 +65,8 @@ def covariance(
         if gathered is None:
             return None
         found = gathered
-        norms = np.where(found.norms > 0, found.norms, 1 / size)
+        # A dead unit's column is tiny but not zero, and must not be scaled up to count.
+        norms = np.maximum(found.norms, 1e-12 * ((found.norms * size).max() or 1) / size)
         _, singular, turn = np.linalg.svd(found.root / norms)
         if singular[-1] > 10 * _BY_PRODUCTS:
             break

@@ -128,13 +128,12 @@ def fit(
             objective, theta = refit(objective, theta, _scaled(objective.model, splits["train"]))
             calibrate(objective, theta)
             notes.append("the model was refitted on all data; validation scores are from before")
-        reasons = module.stop_reasons + ["The Trainer stopped it early."] * (not module.finished)
         result = Result(
             model=objective.model,
             algo=name,
             seed=seed,
             options=chosen | {"regularization": weight},
-            stop_reason=" Polish: ".join(reasons),
+            stop_reason=module.stop_reason,
             costs=module.costs | {"final": kept.cost},
             scores=[
                 *_scores(objective, splits, "train"),

@@ -15,27 +15,36 @@ from torchident.training.validation import blended
 
 NEAR = 1.02  # errors within this factor count as equal
 _EXACT = 1e-9
+_STRESS, _STRESSED = 1.3, 50_000  # times the inputs, and samples
 
 
 @dataclass
 class Entry:
-    """`training` and `validation` are free-run RMSEs, relative to each output's spread."""
+    """`training` and `validation` are free-run RMSEs, relative to each output's spread.
+
+    A model that diverges under slightly larger inputs has a `handicap`: it must win by more than
+    the validation data's resolution.
+    """
 
     model: Model
     label: str
     training: float
     validation: float
+    handicap: float = 1.0
 
     @classmethod
     def scored(cls, model: Model, label: str, data: Split, warmup: int) -> "Entry":
         spreads = dict(zip(model.outputs, model.calibration.y_spread.tolist(), strict=True))
         parts = (data.train, data.validation)
         errors = [relative_error(evaluate(model, part, warmup=warmup), spreads) for part in parts]
-        return cls(model, label, *[error if error < 1e100 else math.inf for error in errors])
+        entry = cls(model, label, *[error if error < 1e100 else math.inf for error in errors])
+        if entry.error < math.inf and _is_fragile(model, data.train, warmup):
+            entry.handicap = resolution(model, data.validation, warmup)
+        return entry
 
     @property
     def error(self) -> float:
-        return math.sqrt(blended(self.validation**2, self.training**2)) + _EXACT
+        return math.sqrt(blended(self.validation**2, self.training**2)) * self.handicap + _EXACT
 
     @property
     def size(self) -> int:
@@ -48,7 +57,18 @@ class Entry:
             "parameters": self.size,
             "validation error": self.validation,
             "training error": self.training,
+            "fragile": self.handicap > 1,
         }
+
+
+def _is_fragile(model: Model, records: Sequence[Data], warmup: int) -> bool:
+    if model.long_memory:
+        return False
+    record = max(records, key=len)[:_STRESSED]
+    level = record.u.mean(axis=0)
+    y = response(model, record.replace(u=level + _STRESS * (record.u - level)), warmup)[0]
+    c = model.calibration
+    return not (np.abs(y - c.y_offset) < 100 * c.y_spread).all()
 
 
 def ranked(entries: Sequence[Entry]) -> list[Entry]:

@@ -39,7 +39,7 @@ class Windows:
     def __init__(self, objective: Objective, length: int) -> None:
         self.objective, model = objective, objective.model
         longest = max(len(record.stream) for record in objective.windows)
-        if model.long_memory and not model.transient:
+        if model.long_memory:
             length = longest
         self.lead = max(length // 4, model.transient)
         self.span = min(self.lead + length, longest)

@@ -38,6 +38,12 @@ class Identification(LightningModule):
         return len(self.stop_reasons) == len(self.stages)
 
     @property
+    def stop_reason(self) -> str:
+        reasons = self.stop_reasons + ["The Trainer stopped it early."] * (not self.finished)
+        later = zip(self.stages[1:], reasons[1:], strict=False)
+        return " ".join([reasons[0], *[f"Then {stage.name}: {reason}" for stage, reason in later]])
+
+    @property
     def stage(self) -> int:
         return min(len(self.stop_reasons), len(self.stages) - 1)
 
@@ -97,14 +103,12 @@ class Identification(LightningModule):
     ) -> float:
         cost = cost if math.isfinite(cost) else math.inf
         row = {name: float(x) for name, x in {"cost": cost, **(diagnostics or {})}.items()}
-        if self.validator:
-            unchanged = self.history and cost == self.history[-1]["cost"]
-            row["validation"] = (
-                self.history[-1]["validation"]
-                if unchanged
-                else self.validator(self.objective, theta)
-            )
-        self.keeper.offer(theta, cost, row.get("validation", cost))
+        if self.history and cost == self.history[-1]["cost"]:
+            row |= {"validation": self.history[-1]["validation"]} if self.validator else {}
+        else:
+            errors = self.validator(self.objective, theta, cost)
+            self.keeper.offer(theta, cost, errors)
+            row |= {"validation": errors.validation} if self.validator else {}
         self.history.append(row)
         return cost
 

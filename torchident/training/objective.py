@@ -1,7 +1,9 @@
 """The cost that every algorithm minimises, as a function of one flat vector."""
 
+import copy
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -107,7 +109,11 @@ class Objective:
 
     def _guess(self, record: Data, start: int, length: int) -> Array:
         head = slice(start, start + min(length, max(self.settings.warmup, 2 * self.model.n_states)))
-        return estimate_state(self.model, self.free_run, record.u[head], record.y[head])
+        model = self.model
+        if model.scaled and not model.fitted:  # its errors are not to be explained by the state
+            model = copy.copy(model)
+            model.calibration = replace(model.calibration, error=0.1 * model.calibration.y_spread)
+        return estimate_state(model, self.free_run, record.u[head], record.y[head])
 
     def _state_unit(self) -> Array:
         spread = np.std(
@@ -244,7 +250,8 @@ class Objective:
 
     def visited(self, theta: Array) -> list[tuple[Array, Array]]:
         """Some of the model's finite states on the training data, each with the stream to come."""
-        p, visits, n = self.parameters(theta), [], self.model.n_states
+        p, n = self.parameters(theta), self.model.n_states
+        visits: list[tuple[Array, Array]] = []
         windows = self.windows[:: max(1, len(self.windows) // 16)] if n else []
         rng, total = np.random.default_rng(0), sum(len(window.stream) for window in windows)
         for window in windows:

@@ -20,7 +20,7 @@ from torchident.training.settings import Settings
 from torchident.training.validation import Validator
 
 _EXCERPT = 16_000  # samples that a race trains on
-_FIRST_ROUND = 4  # iterations; each later round is twice as long, for half as many runners
+_FIRST_ROUND = 6  # iterations; each later round is longer by as much, for half as many runners
 _STAGE = 20  # iterations for each regularisation weight
 _MEMBER = 80  # iterations for a member of an ensemble
 _UNTRIED_WEIGHT = 1e-6  # for "auto", where nothing is there to choose it
@@ -32,7 +32,8 @@ def draw_starts(
     if (simpler := model.simpler()) is not None:
         simpler.calibration = copy.copy(model.calibration)
         race = Race(records, [], Settings(focus=simpler.focus), simpler.long_memory)
-        best = race.run(draw_starts(simpler, records, draws, rng), 0.0)[0].kept_model()
+        (winner,) = race.run(draw_starts(simpler, records, draws, rng), 0.0)
+        best = winner.advance(_STAGE).kept_model()
         return [copy.deepcopy(start) for start in copy.deepcopy(model).starts_from(best, records)]
     starts = []
     for draw in range(draws):
@@ -120,9 +121,18 @@ class Race:
         runners = all_of([partial(self._enter, start, weight) for start in starts])
         iterations = _FIRST_ROUND
         while len(runners) > places:
-            runners = all_of([partial(runner.advance, iterations) for runner in runners])
-            runners.sort(key=lambda runner: runner.merit)
-            runners, iterations = runners[: max((len(runners) + 1) // 2, places)], 2 * iterations
+            before = {runner: runner.merit for runner in runners}
+            all_of([partial(runner.advance, iterations) for runner in runners])
+            left = max((len(runners) + 1) // 2, places)
+            # While rounds are to come, a runner that is still gaining fast gets credit for it.
+            hope = {
+                r: (r.merit / before[r]) ** 0.5 if left > places and r.merit < math.inf else 1
+                for r in runners
+            }
+            runners, iterations = (
+                sorted(runners, key=lambda r: r.merit * hope[r])[:left],
+                iterations + _FIRST_ROUND,
+            )
         return all_of([partial(r.relaxed, _STAGE) for r in runners]) if automatic else runners
 
     def finish(self, runner: Runner, iterations: int) -> Runner:

@@ -45,8 +45,7 @@ class Runner:
 
     def _offer(self, theta: Array, cost: float) -> None:
         cost = cost if math.isfinite(cost) else math.inf
-        usable = self.validator and cost < math.inf
-        self.keeper.offer(theta, cost, self.validator(self.objective, theta) if usable else cost)
+        self.keeper.offer(theta, cost, self.validator(self.objective, theta, cost))
 
     @property
     def finished(self) -> bool:
@@ -58,7 +57,7 @@ class Runner:
     def merit(self) -> float:
         """The error, raised by as much as its parameters would gain by chance."""
         samples = self.validator.count or self.objective.count
-        return self.keeper.blend * math.exp(min(self.objective.n_free / samples, 0.5))
+        return self.keeper.error * math.exp(min(self.objective.n_free / samples, 0.5))
 
     def advance(self, iterations: int) -> Self:
         objective = self.objective
@@ -76,18 +75,19 @@ class Runner:
         return self
 
     def relaxed(self, iterations: int) -> Self:
-        """Lower the regularisation weight for as long as that lowers the validation error."""
-        best = self.advance(iterations)
+        """Lower the regularisation weight until two steps in a row have not helped."""
+        best = latest = self.advance(iterations)
         if not (self.validator and len(self.objective.penalized)):
             return best
         for weight in [w for w in WEIGHTS if w < self.objective.regularization]:
-            twin = copy.copy(best)
-            twin.objective = copy.copy(best.objective)
-            twin.objective.regularization = weight
-            twin._begin(best.keeper.theta)
-            if twin.advance(iterations).keeper.error >= best.keeper.error * (1 - 1e-3):
+            before, latest = latest, copy.copy(latest)
+            latest.objective = copy.copy(before.objective)
+            latest.objective.regularization = weight
+            latest._begin(before.keeper.theta)
+            if latest.advance(iterations).keeper.error < 0.99 * best.keeper.error:
+                best = latest
+            elif before is not best:
                 break
-            best = twin
         return best
 
     def kept_model(self) -> Model:

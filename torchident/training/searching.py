@@ -61,7 +61,12 @@ def search(
         contest = _Contest(as_records(data), validation, warmup, require_count("seed", seed))
         contest.explore(began + _EXPLORING * budget)
         entries, weight = contest.finish(began + _FINISHING * budget)
-    options = {"refit": isinstance(validation, Real), "steps": 0, "regularization": weight}
+    options: dict[str, Any] = {
+        "focus": "simulation",
+        "refit": isinstance(validation, Real),
+        "steps": 0,
+        "regularization": weight,
+    }
     return fit(
         entries[0].model,
         data,
@@ -71,7 +76,7 @@ def search(
         warmup=warmup,
         leaderboard=[entry.row() for entry in entries],
         began=began,
-        **options | {"focus": "simulation"} | passed_to_fit,
+        **options | passed_to_fit,
     )
 
 
@@ -186,7 +191,7 @@ class _Contest:
 
         entries = ranked([trial.entry for trial in self.trials])
         alike = [t for t in self._leaders() if any(t is each for each in finished)]
-        alike = [t for t in alike if not t.entry.model.long_memory]
+        alike = [t for t in alike if not t.entry.model.long_memory and t.entry.handicap == 1]
         if len(alike) > 1:
             kinds = ", ".join(dict.fromkeys(t.structure.family.__name__ for t in alike))
             model, data = averaged([t.runner for t in alike]), self.splits[False]

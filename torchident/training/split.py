@@ -20,7 +20,9 @@ class Split(NamedTuple):
     notes: list[str]
 
 
-def split(data: Data | Sequence[Data], validation: Validation, warmup: int, long_memory: bool = False) -> Split:
+def split(
+    data: Data | Sequence[Data], validation: Validation, warmup: int, long_memory: bool = False
+) -> Split:
     """`validation` is other records, or the fraction to take from the end of each.
 
     Such a tail comes with the training samples before it, which serve as its warm-up, or,

@@ -94,6 +94,7 @@ class Stream:
         """A copy of the model with the newest parameters."""
         model = copy.deepcopy(self._model)
         assign(_trained(model), self._estimate.theta[: self._source.n_free])
+        model.calibration.deviations = model.calibration.blind = None  # they were the old fit's
         return model
 
     @property

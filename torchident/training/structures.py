@@ -12,7 +12,7 @@ _ORDERS = (1, 2, 3, 4, 5, 6, 8, 10, 12, 16)
 _SPLINES = [{"nonlinearity": "spline", "units": units} for units in (6, 10, 16, 24)]
 _MAPS = ({"degree": 2}, {"degree": 3}, *_SPLINES)
 _SHIFTS = ("zero", "one", "half", -2, -1, 0, 1, 2, 4)
-_FILTER = {"order": _ORDERS, "spare": (0, 1, 3, 8), "shift": _SHIFTS}
+_FILTER: dict[str, Sequence[Any]] = {"order": _ORDERS, "spare": (0, 1, 3, 8), "shift": _SHIFTS}
 _DRAWS = tuple(range(12))
 
 # A search moves one rung at a time on one of a family's ladders. `order` sets na and nb, `spare`
@@ -41,10 +41,10 @@ LADDERS: dict[type[Model], dict[str, Sequence[Any]]] = {
         "shift": _FILTER["shift"],
         "hidden": (4, 8, 12, 20, 32),
         "part": (
-            {"nonlinearity": "polynomial", "degree": 2},
-            {"nonlinearity": "polynomial", "degree": 3},
+            *[{"nonlinearity": "polynomial", "degree": degree} for degree in (5, 3)],
             *[{"activation": activation} for activation in ("tanh", "elu", "relu")],
         ),
+        "linear_input": (False, True),
         "linear_output": (False, True),
         "draw": _DRAWS,
     },
@@ -153,7 +153,10 @@ def openings(hints: Hints) -> list[Structure]:
         (models.HammersteinWiener, {"order": n, "map": spline}),
         (models.WienerHammerstein, {"order": min(n, 3), "spare": 1, "shift": -2, "map": spline}),
         (models.GRU, {"hidden": 5}),
-        (models.StateSpace, {"na": min(states, 3), "part": part[1], "linear_output": True}),
+        (
+            models.StateSpace,
+            {"na": min(states, 3), "part": part[1], "linear_output": True, "linear_input": True},
+        ),
         (models.RNN, {"order": min(n, 4), "hidden": (10, 10)}),
         (
             models.StateSpace,

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -47,28 +48,46 @@ def calibrate(objective: Objective, theta: Array) -> None:
             c.doubt = choose_doubt(model, objective.free_run, trials, objective.settings.warmup)
 
 
+class Errors(NamedTuple):
+    """The objective's criterion without its penalty, each record run from its warm-up."""
+
+    validation: float
+    training: float
+
+
 class Validator:
-    """The objective's own criterion, without its penalty, on other records in the model's units."""
+    """Judges a point as users will run it. The cost does not: its first states are fitted to the
+    whole record, and may hide a drift or a divergence. `records` are in the model's units."""
 
     def __init__(self, records: Sequence[Data], warmup: int) -> None:
-        self.records = [(r, stream(r.u, r.y), warmup_of(r, warmup)) for r in records]
-        self.count = sum(int((~np.isnan(r.y[first:])).sum()) for r, _, first in self.records)
+        self.warmup = warmup
+        self.streams = [stream(record.u, record.y) for record in records]
+        self.count = sum(int((~np.isnan(r.y[warmup_of(r, warmup) :])).sum()) for r in records)
 
     def __bool__(self) -> bool:
         return self.count > 0
 
-    def __call__(self, objective: Objective, theta: Array) -> float:
-        """The mean square, or infinity. It leaves the model at theta."""
+    def __call__(self, objective: Objective, theta: Array, cost: float) -> Errors:
+        """Without records, both errors are the cost. With them, it leaves the model at theta."""
+        if not self or cost == math.inf:
+            return Errors(cost, cost)
         calibrate(objective, theta)
-        model, p, total = objective.model, objective.parameters(theta), 0.0
-        for record, whole, first in self.records:
-            x0 = np.zeros((1, objective.loops.n_states))
-            x0[0, : model.n_states] = estimate_state(
-                model, objective.free_run, record.u[:first], record.y[:first]
-            )
+        windows = objective.windows[:: max(1, len(objective.windows) // 16)]
+        training = cost - float(objective.penalty(theta))
+        if len(theta) > objective.n_free:
+            training = self._error(objective, theta, [window.stream for window in windows])
+        return Errors(self._error(objective, theta, self.streams), training)
+
+    def _error(self, objective: Objective, theta: Array, streams: Sequence[Array]) -> float:
+        model, p, total, count = objective.model, objective.parameters(theta), 0.0, 0
+        for whole in streams:
+            first, x0 = warmup_of(whole, self.warmup), np.zeros((1, objective.loops.n_states))
+            warmup = signals(whole[:first], model.n_inputs)
+            x0[0, : model.n_states] = estimate_state(model, objective.free_run, *warmup)
             errors = objective.cell.simulate(p, x0, whole[None]).y[0, first:]
             total += np.vdot(errors, errors)
-        return float(total / self.count) + _EXACT if np.isfinite(total) else math.inf
+            count += int(whole[first:, -model.n_outputs :].sum())
+        return float(total / max(count, 1)) + _EXACT if np.isfinite(total) else math.inf
 
     @property
     def slack(self) -> float:
@@ -94,21 +113,17 @@ class Keeper:
     slack: float
     theta: Array
     cost: float = math.inf
-    error: float = math.inf
-    least_blend: float = math.inf
+    error: float = math.inf  # blended
+    least_error: float = math.inf
     least_cost: float = math.inf
     waited: int = 0  # steps that lowered the cost but not the blended error
 
-    @property
-    def blend(self) -> float:
-        return blended(self.error, self.cost)
-
-    def offer(self, theta: Array, cost: float, error: float) -> None:
-        blend, first = blended(error, cost), self.least_blend == math.inf
-        if first or blend < self.least_blend * (1 - _PROGRESS):
+    def offer(self, theta: Array, cost: float, errors: Errors) -> None:
+        error, first = blended(*errors), self.least_error == math.inf
+        if first or error < self.least_error * (1 - _PROGRESS):
             self.waited = 0
         elif cost < self.least_cost:
             self.waited += 1
-        self.least_blend, self.least_cost = min(self.least_blend, blend), min(self.least_cost, cost)
-        if first or blend <= self.least_blend * self.slack:
+        self.least_error, self.least_cost = min(self.least_error, error), min(self.least_cost, cost)
+        if first or error <= self.least_error * self.slack:
             self.theta, self.cost, self.error = theta.copy(), cost, error
