@@ -1,0 +1,1 @@
+"""Each job of the speed table, beside its peer."""
