@@ -5,15 +5,19 @@ import uuid
 from pathlib import Path
 
 
-def write_atomically(path: str | Path, content: bytes | str) -> None:
-    """Write beside the target and rename, which is atomic within one file system."""
+def write_atomically(path: str | Path, content: bytes | str, durable: bool = True) -> None:
+    """Write beside the target and rename, which is atomic within one file system.
+
+    Unless `durable`, a power cut may leave the file damaged, which suits only a checked cache.
+    """
     target = Path(path)
     partial = target.with_name(f".{target.name}.{uuid.uuid4().hex[:8]}.partial")
     try:
         with partial.open("wb") as file:
             file.write(content.encode() if isinstance(content, str) else content)
-            file.flush()
-            os.fsync(file.fileno())
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
         partial.replace(target)
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(target)) from error

@@ -62,7 +62,7 @@ def read_code(key: str) -> bytes | None:
 def write_code(key: str, code: bytes) -> bytes:
     with contextlib.suppress(OSError):  # a cache that cannot be written costs only time
         cache_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
-        write_atomically(cache_folder() / key, _seal(key, code) + code)
+        write_atomically(cache_folder() / key, _seal(key, code) + code, durable=False)
     return code
 
 
@@ -76,7 +76,7 @@ def _host() -> tuple[str, str]:
 def _machine() -> Any:
     cpu, features = _host()
     target = llvm.Target.from_triple(llvm.get_process_triple())
-    return target.create_target_machine(cpu=cpu, features=features, opt=2, jit=True)
+    return target.create_target_machine(cpu=cpu, features=features, opt=1, jit=True)
 
 
 @cache

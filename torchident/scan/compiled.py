@@ -14,6 +14,7 @@ from torchident.scan.kernel import Kernel, aligned, from_lanes, to_lanes
 from torchident.scan.llvm import VECTOR
 
 _LANES_PAY = 4  # sequences
+_WORTH_COMPILING = 5_000  # samples of a batch, below which the loop without lanes will do
 _CHUNK = 2**17  # doubles of a Jacobian at a time: about a core's cache
 
 
@@ -51,7 +52,7 @@ class CompiledCell:
         self._kernels: dict[tuple, Kernel] = {}
 
     def simulate(self, p: Array, x0: Array, u: Array, *, keep_states: bool = False) -> Run:
-        laned = len(u) >= _LANES_PAY
+        laned = len(u) >= _LANES_PAY and len(u) * u.shape[1] >= _WORTH_COMPILING
         run = self._forward(p, x0, _laid_out(u, laned), keep_states)
         if not laned:
             return run

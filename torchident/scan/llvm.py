@@ -131,7 +131,9 @@ class Writer:
 
     def store(self, value: Register, pointer: str, index: Index, width: int) -> None:
         (value,) = self.widen(value, width=width)
-        self.lines.append(f"store {value}, ptr {self.offset(pointer, index, width)}, align 8")
+        # Volatile stops LLVM's search for stores to merge, which is most of the time to compile.
+        address = self.offset(pointer, index, width)
+        self.lines.append(f"store volatile {value}, ptr {address}, align 8")
 
     def loop(
         self,

@@ -14,6 +14,7 @@ from torchident.training.split import Split
 from torchident.training.validation import blended
 
 NEAR = 1.02  # errors within this factor count as equal
+_THRIFT = 0.04  # or within the ratio of their sizes to this power, up to 8%
 _EXACT = 1e-9
 _STRESS, _STRESSED = 1.3, 50_000  # times the inputs, and samples
 
@@ -75,7 +76,12 @@ def ranked(entries: Sequence[Entry]) -> list[Entry]:
     """At each place, the smallest of the models whose error is near the least that is left."""
     left, order = sorted(entries, key=lambda entry: entry.error), []
     while left:
-        near = [i for i, entry in enumerate(left) if entry.error <= left[0].error * NEAR]
+        best = left[0]
+        near = [
+            i
+            for i, entry in enumerate(left)
+            if entry.error <= best.error * min(max((best.size / entry.size) ** _THRIFT, NEAR), 1.08)
+        ]
         order.append(left.pop(min(near, key=lambda i: left[i].size)))
     return order
 

@@ -5,7 +5,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,21 +19,34 @@ from torchident.training.runner import WEIGHTS, Runner
 from torchident.training.settings import Settings
 from torchident.training.validation import Validator
 
-_EXCERPT = 16_000  # samples that a race trains on
 _FIRST_ROUND = 6  # iterations; each later round is longer by as much, for half as many runners
-_STAGE = 20  # iterations for each regularisation weight
+_SWINGS = 100  # times as long as the outputs take to change by their own size: the least excerpt
+_MOST_SAMPLES = 50_000
 _MEMBER = 80  # iterations for a member of an ensemble
 _UNTRIED_WEIGHT = 1e-6  # for "auto", where nothing is there to choose it
 
 
+class Effort(NamedTuple):
+    samples: int = 16_000  # that a race trains on
+    iterations: int = 20  # for each regularisation weight, and for a simpler model
+    deadline: float = math.inf
+
+
+_FULL = Effort()
+
+
 def draw_starts(
-    model: Model, records: Sequence[Data], draws: int, rng: np.random.Generator
+    model: Model,
+    records: Sequence[Data],
+    draws: int,
+    rng: np.random.Generator,
+    effort: Effort = _FULL,
 ) -> list[Model]:
     if (simpler := model.simpler()) is not None:
         simpler.calibration = copy.copy(model.calibration)
-        race = Race(records, [], Settings(focus=simpler.focus), simpler.long_memory)
-        (winner,) = race.run(draw_starts(simpler, records, draws, rng), 0.0)
-        best = winner.advance(_STAGE).kept_model()
+        race = Race(records, [], Settings(focus=simpler.focus), simpler.long_memory, effort)
+        (winner,) = race.run(draw_starts(simpler, records, draws, rng, effort), 0.0)
+        best = winner.advance(effort.iterations).kept_model()
         return [copy.deepcopy(start) for start in copy.deepcopy(model).starts_from(best, records)]
     starts = []
     for draw in range(draws):
@@ -95,13 +108,13 @@ class Race:
         validation: Sequence[Data],
         settings: Settings,
         long_memory: bool,
-        deadline: float = math.inf,
+        effort: Effort = _FULL,
     ) -> None:
         self.records, self.validation = records, validation
-        self.settings, self.deadline = settings, deadline
-        self.part = records if long_memory else _excerpt(records)
+        self.settings, self.effort = settings, effort
+        self.part = records if long_memory else _excerpt(records, effort.samples)
         self.validator = Validator(
-            validation if long_memory else _excerpt(validation), settings.warmup
+            validation if long_memory else _excerpt(validation, effort.samples), settings.warmup
         )
 
     def runner(self, model: Model, weight: float, validated: bool = True, **changes: Any) -> Runner:
@@ -109,7 +122,7 @@ class Race:
             changes["initial_state"] = "estimate"
         validator = self.validator if validated else None
         settings = replace(self.settings, **changes)
-        return Runner(model, self.part, settings, weight, validator, self.deadline)
+        return Runner(model, self.part, settings, weight, validator, self.effort.deadline)
 
     def run(
         self, starts: list[Model], regularization: float | str, places: int = 1
@@ -133,13 +146,20 @@ class Race:
                 sorted(runners, key=lambda r: r.merit * hope[r])[:left],
                 iterations + _FIRST_ROUND,
             )
-        return all_of([partial(r.relaxed, _STAGE) for r in runners]) if automatic else runners
+        return (
+            all_of([partial(r.relaxed, self.effort.iterations) for r in runners])
+            if automatic
+            else runners
+        )
 
-    def finish(self, runner: Runner, iterations: int) -> Runner:
+    def finish(self, runner: Runner, iterations: int, relax: bool = False) -> Runner:
         """A runner that has gone on from this one, on the whole records."""
         validator = Validator(self.validation, self.settings.warmup)
         model, weight = runner.kept_model(), runner.objective.regularization
-        whole = Runner(model, self.records, self.settings, weight, validator, self.deadline)
+        whole = Runner(model, self.records, self.settings, weight, validator, self.effort.deadline)
+        whole.pace = runner.pace * whole.objective.count / runner.objective.count
+        if relax:
+            whole = whole.relaxed(self.effort.iterations)
         return whole.advance(iterations)
 
     def _enter(self, model: Model, weight: float) -> Runner:
@@ -154,11 +174,19 @@ class Race:
         return self.runner(model, weight)
 
 
-def _excerpt(records: Sequence[Data]) -> Sequence[Data]:
-    """A few long pieces, spread over the records."""
-    total, length = sum(map(len, records)), _EXCERPT // 4
-    if total <= 1.5 * _EXCERPT:
+def _excerpt(records: Sequence[Data], samples: int) -> Sequence[Data]:
+    """A few long pieces, spread over the records: more samples, where the outputs are slow."""
+    total, y, lag = sum(map(len, records)), max(records, key=len).y[:_MOST_SAMPLES], 1
+    spread = np.ma.masked_invalid(y).var(axis=0).filled(0) if total > samples else 0
+    while total > samples < _MOST_SAMPLES and lag < len(y) // 2:
+        change = np.nan_to_num(y[lag:] - y[:-lag])
+        if (np.mean(change**2, axis=0) >= spread).all():
+            break
+        lag *= 2
+        samples = max(samples, _SWINGS * lag)
+    if total <= 1.5 * samples:
         return records
+    length = samples // 4
     pieces = [r[start : start + length] for r in records for start in range(0, len(r), length)]
     pieces = [piece for piece in pieces if not np.isnan(piece.y).all()]
-    return pieces[:: max(1, round(total / _EXCERPT))]
+    return pieces[:: max(1, round(total / samples))]

@@ -35,7 +35,7 @@ class Runner:
     ) -> None:
         self.model, self.validator, self.deadline = model, validator or Validator([], 0), deadline
         self.objective = Objective(model, records, settings, weight)
-        self.pace = 0.0  # seconds of the latest iteration
+        self.pace = 0.0  # seconds of the latest iteration but the first, which may compile
         self._begin(self.objective.start)
 
     def _begin(self, theta: Array) -> None:
@@ -69,7 +69,7 @@ class Runner:
                 self._lm = LM([theta], tolerance=1e-5, bounds=objective.bounds, problem=objective)
             began = time.perf_counter()
             cost = self._lm.step()
-            self.pace = time.perf_counter() - began if self._lm.steps > 1 else 0.0  # 1 compiles
+            self.pace = time.perf_counter() - began if self._lm.steps > 1 else self.pace
             if done == iterations or done % _VALIDATE_EVERY == 0 or self.finished:
                 self._offer(self._lm.best, cost)
         return self

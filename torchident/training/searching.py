@@ -17,12 +17,13 @@ from torchident.errors import DivergenceError, InputError, require_count, requir
 from torchident.estimate.delay import estimate_delay
 from torchident.estimate.order import estimate_order
 from torchident.estimate.saturation import sensor_limits
+from torchident.models.base import Model
 from torchident.models.calibration import Calibration
 from torchident.scan.threads import all_of, cores, serial_libraries
 from torchident.training import refitting
 from torchident.training.fitting import fit
 from torchident.training.leaderboard import NEAR, Entry, ranked, resolution
-from torchident.training.race import Race, averaged, draw_starts
+from torchident.training.race import Effort, Race, averaged, draw_starts
 from torchident.training.result import Result
 from torchident.training.resuming import resumable
 from torchident.training.runner import Runner
@@ -30,10 +31,11 @@ from torchident.training.settings import Settings
 from torchident.training.split import Validation, split
 from torchident.training.structures import Hints, Structure, openings
 
-_EXPLORING, _FINISHING = 0.62, 0.95  # shares of the budget by which each phase ends
+_EXPLORING, _FINISHING = 0.66, 0.96  # shares of the budget by which each phase ends
 _BATCH = 8  # structures that are tried between two looks at the ranking
 _STALE = 5  # batches in a row without progress, which end the exploring
 _MEMBERS = 8
+_TRIAL = Effort(samples=6000, iterations=12)
 _MOST_WORK = 4e9  # multiplications in one J'J
 _LONGEST_WHOLE = 20_000  # samples, for a family that cannot train on excerpts
 
@@ -96,7 +98,8 @@ class _Contest:
         self.calibration = Calibration.of(train, scaled=True)
         self.samples = sum(map(len, train))
         self.trials: list[_Trial] = []
-        scaled = self._scaled(train)
+        self.scaled = {k: [self._scaled(part) for part in v[:2]] for k, v in self.splits.items()}
+        scaled = self.scaled[False][0]
         delays = estimate_delay(scaled)
         saturates = np.isfinite(sensor_limits(np.concatenate([r.y for r in scaled]))).any()
         order = estimate_order(scaled, delays)
@@ -131,7 +134,7 @@ class _Contest:
 
         def priority(i: int) -> float:
             structure, _, entry = self.trials[i]
-            return entry.error * entry.size**0.01 * turns[structure.family]
+            return entry.error * entry.size**0.04 * turns[structure.family]
 
         while len(batch) < _BATCH and (waiting := [i for i in untried if untried[i]]):
             structure = untried[min(waiting, key=priority)].pop(0)
@@ -149,11 +152,12 @@ class _Contest:
             size = sum(p.numel() for p in model.parameters())
             if number and not self._affordable(size, model.long_memory):
                 return None
-            race = self._race(model.long_memory, model.focus, deadline)
-            (runner,) = race.run(draw_starts(model, race.records, 1, rng), model.regularization)
+            race = self._race(model, _TRIAL._replace(deadline=deadline))
+            starts = draw_starts(model, race.records, 1, rng, race.effort)
+            (runner,) = race.run(starts, model.regularization)
         except InputError:  # the data is too short for this structure, or has too many channels
             return None
-        return self._scored(structure, runner.advance(20))
+        return self._scored(structure, runner.advance(2 * _TRIAL.iterations))
 
     def _affordable(self, size: int, long_memory: bool) -> bool:
         values = self.samples * self.hints.n_outputs
@@ -217,14 +221,17 @@ class _Contest:
 
     def _finished(self, trial: _Trial, seconds: float) -> _Trial:
         model = trial.entry.model
-        race = self._race(model.long_memory, model.focus, time.perf_counter() + seconds)
-        longer = self._scored(trial.structure, race.finish(trial.runner, 200))
+        race = self._race(model, Effort(deadline=time.perf_counter() + seconds))
+        longer = self._scored(
+            trial.structure, race.finish(trial.runner, 200, model.regularization == "auto")
+        )
         return longer if longer and longer.entry.error <= trial.entry.error * NEAR else trial
 
-    def _race(self, long_memory: bool, focus: str, deadline: float) -> Race:
-        train, held, _ = self.splits[long_memory]
-        settings = replace(self.settings, focus=focus)
-        return Race(self._scaled(train), self._scaled(held), settings, long_memory, deadline)
+    def _race(self, model: Model, effort: Effort) -> Race:
+        train, held = self.scaled[model.long_memory]
+        return Race(
+            train, held, replace(self.settings, focus=model.focus), model.long_memory, effort
+        )
 
     def _scaled(self, records: list[Data]) -> list[Data]:
         return [self.calibration.scale(record) for record in records]

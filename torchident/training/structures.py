@@ -145,17 +145,17 @@ def openings(hints: Hints) -> list[Structure]:
             models.StateSpace,
             {"na": 2, "hidden": 12, "part": part[3], "linear_output": True, "shift": short},
         ),
-        (models.NARX, {"order": min(n, 4), "spare": 1, "degree": 3, "max_terms": 24}),
+        (models.NARX, {"order": min(n + 2, 4), "spare": 3, "degree": 3, "max_terms": 48}),
         (
             models.StateSpace,
             {"na": min(states, 3), "hidden": 12, "part": part[3], "linear_output": True},
         ),
-        (models.HammersteinWiener, {"order": n, "map": spline}),
+        (models.HammersteinWiener, {"order": min(n, 3), "map": spline}),
         (models.WienerHammerstein, {"order": min(n, 3), "spare": 1, "shift": -2, "map": spline}),
         (models.GRU, {"hidden": 5}),
         (
             models.StateSpace,
-            {"na": min(states, 3), "part": part[1], "linear_output": True, "linear_input": True},
+            {"na": 2, "part": part[1], "linear_output": True, "linear_input": True, "shift": short},
         ),
         (models.RNN, {"order": min(n, 4), "hidden": (10, 10)}),
         (
@@ -163,6 +163,7 @@ def openings(hints: Hints) -> list[Structure]:
             {"na": 2, "hidden": 8, "part": part[4], "linear_output": True, "shift": short},
         ),
         (models.Linear, {"order": max(hints.order - 1, 1), "spare": 1, "integrators": 1}),
+        (models.StateSpace, {"na": 3, "part": part[1], "linear_output": True}),
         (models.Volterra, {"memory": 10, "degree": {"order": 3}}),
         (models.PWA, {"order": 2}),
         (models.FractionalHammerstein, {"order": 2, "degree": 3}),
