@@ -47,7 +47,8 @@ def dynonet(
         out = pace * out.cumsum(0)
         return out - out[len(y_init) - 1] + torch.tensor(y_init[-1])
 
-    target, losses, kept = torch.tensor(y), [], {}
+    target, kept = torch.tensor(y), {}
+    losses: list[float] = []
 
     def closure() -> Any:
         net.zero_grad()
