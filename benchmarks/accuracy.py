@@ -48,7 +48,7 @@ TASKS = {
         ["wiener_hammerstein"],
         {
             "dynoNet": {"iterations": 4000, "order": 8, "channels": 1},
-            "jax-sysid": {"iterations": 600, "order": 6, "hidden": 8},
+            "jax-sysid": {"iterations": 3000, "order": 6, "hidden": 8, "samples": 20_000},
             "SysIdentPy": {"lags": 10, "degree": 3, "terms": 30},
         },
     ),

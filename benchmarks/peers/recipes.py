@@ -76,12 +76,15 @@ def dynonet(
     return lambda u, y_init: run(u, y_init).detach().numpy()
 
 
-def jax_sysid(u: Array, y: Array, iterations: int, order: int, hidden: int) -> Simulator:
+def jax_sysid(
+    u: Array, y: Array, iterations: int, order: int, hidden: int, samples: int | None = None
+) -> Simulator:
     """A linear state-space model with a network beside each equation, by Adam and then L-BFGS."""
     import jax
     from jax_sysid.models import Model
 
     jax.config.update("jax_enable_x64", True)
+    u, y = u[:samples], y[:samples]  # for a long record, more iterations pay better than more data
     rng, n, m, p = np.random.default_rng(0), order, u.shape[1], y.shape[1]
 
     def equation(x: Any, weights: Any) -> Any:
