@@ -121,6 +121,10 @@ def fit(
         objective, theta = algorithm.conclude(objective, kept.theta)
         calibrate(objective, theta)
         validated = _scores(objective, splits, "validation")
+        if held and settings.focus == "prediction":
+            ahead = evaluate(objective.model, held, warmup=settings.warmup, horizon=1)
+            fits = ", ".join(f"{score.output} {score.fit:.2f}%" for score in ahead)
+            notes.append(f"it was fitted to predict; one step ahead on validation data: {fits}")
         if settings.refit and held:
             splits["train"] = split(given, None, 0).train + held * (
                 not isinstance(validation, Real)

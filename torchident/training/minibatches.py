@@ -107,7 +107,8 @@ class Windows:
         sums[0] = np.vdot(errors, errors)
         gradient[: objective.n_free] = by_p[: objective.n_free] * objective.unit
         for lane, record in heads.items():
-            gradient[record.columns] += by_state[lane, : len(gradient[record.columns])]
+            free = len(gradient[record.columns])
+            gradient[record.columns] += by_state[lane, :free] * objective.state_unit[:free]
         return sums
 
 

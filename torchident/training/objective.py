@@ -87,7 +87,16 @@ class Objective:
             raise InputError(
                 f"every record is shorter than the model's memory of {model.transient} samples"
             )
-        self.state_unit = self._state_unit() if settings.shooting else np.ones(model.n_states)
+        self.state_unit = spread = np.ones(model.n_states)
+        if (settings.shooting or not model.scaled) and self._runs_sensibly():
+            visited = np.std([0 * spread, *[x for x, _ in self.visited(self.start)]], axis=0)
+            spread = np.where(visited > 0, visited, 1.0)
+        self._jump_weight = np.sqrt(_CONTINUITY) / spread
+        if not model.scaled:
+            self.state_unit = _power_of_two(spread)
+        first_states = np.resize(self.state_unit, size - self.n_free)
+        self._units = np.r_[self.unit, first_states]
+        self.start[self.n_free :] /= first_states
 
     def _describe_parameters(self) -> None:
         self._trained = [t for t in self.loops.tensors.values() if t.requires_grad]
@@ -100,11 +109,10 @@ class Objective:
         high = per_element(lambda t: t.high if isinstance(t, Bounded) else np.inf)
         self.penalized = np.flatnonzero(per_element(lambda t: t in penalized))
         self.n_free = len(low)
-        # Physical parameters differ by orders of magnitude. Powers of two rescale them exactly.
         size = np.abs(self.loops.p[: self.n_free])
         size = np.where(size > 0, size, np.where(np.isfinite(high - low), high - low, 1))
         physical = per_element(lambda t: isinstance(t, Bounded)) * (size > 0)
-        self.unit = np.where(physical, 2.0 ** np.round(np.log2(np.where(physical, size, 1))), 1.0)
+        self.unit = np.where(physical, _power_of_two(np.where(physical, size, 1)), 1.0)
         self._limits = np.stack([low, high]) / self.unit
 
     def _guess(self, record: Data, start: int, length: int) -> Array:
@@ -115,11 +123,9 @@ class Objective:
             model.calibration = replace(model.calibration, error=0.1 * model.calibration.y_spread)
         return estimate_state(model, self.free_run, record.u[head], record.y[head])
 
-    def _state_unit(self) -> Array:
-        spread = np.std(
-            [np.zeros(self.model.n_states), *[x for x, _ in self.visited(self.start)]], 0
-        )
-        return np.where(spread > 0, spread, 1.0)
+    def _runs_sensibly(self) -> bool:
+        with np.errstate(all="ignore"):
+            return sum(np.vdot(e, e) for e in self.residuals(self.start)) < 1e4 * self.count
 
     @property
     def bounds(self) -> tuple[Array, Array]:
@@ -145,7 +151,7 @@ class Objective:
     def first_state(self, theta: Array, window: Window) -> Array:
         given = theta[..., window.columns]
         state = np.zeros((*theta.shape[:-1], self.loops.n_states))
-        state[..., : given.shape[-1]] = given
+        state[..., : given.shape[-1]] = given * self.state_unit[: given.shape[-1]]
         return state
 
     def penalty(self, theta: Array) -> Array:
@@ -197,14 +203,14 @@ class Objective:
                 half[self.windows[i + 1].columns] -= jump * self._jump_weight
             by_p, by_state, _ = pull(run.y, on_final)
             total += float(np.vdot(run.y, run.y) + jump @ jump)
-            half[: self.n_free] += by_p[: self.n_free] * self.unit
+            half[: self.n_free] += by_p[: self.n_free]
             half[window.columns] += by_state[0, : window.columns.stop - window.columns.start]
-        half /= self.count
+        half *= self._units / self.count
         half[self.penalized] += self.regularization * theta[self.penalized]
         return float(total / self.count + self.penalty(theta)), 2 * half
 
     def jacobians(self, theta: Array) -> Iterator[tuple[np.ndarray, Array, Array]]:
-        """Chunks of the residuals and their Jacobian, by the parameters before `unit` scales them:
+        """Chunks of the residuals and their Jacobian, by the parameters and states in their own units:
         the columns of theta that they depend on, r (row,), and J (row, column).
 
         Rows run over samples, then outputs. Each jump between windows is a chunk too.
@@ -230,22 +236,17 @@ class Objective:
             total += squares
             gradient[columns] += by_r
             hessian[np.s_[:] if len(columns) == len(theta) else np.ix_(columns, columns)] += by_j
-        unit = np.r_[self.unit, np.ones(len(theta) - self.n_free)]
-        gradient *= unit / self.count
-        hessian *= np.outer(unit, unit / self.count)
+        gradient *= self._units / self.count
+        hessian *= np.outer(self._units, self._units / self.count)
         gradient[self.penalized] += self.regularization * theta[self.penalized]
         hessian[self.penalized, self.penalized] += self.regularization
         return NormalEquations(float(total / self.count + self.penalty(theta)), gradient, hessian)
-
-    @property
-    def _jump_weight(self) -> Array:
-        return np.sqrt(_CONTINUITY) / self.state_unit
 
     def _jump(self, theta: Array, i: int, final: Array) -> Array:
         """The weighted gap between the end of window i and the start of the next."""
         if not self.windows[i].continues:
             return np.zeros(0)
-        following = theta[..., self.windows[i + 1].columns]
+        following = theta[..., self.windows[i + 1].columns] * self.state_unit
         return (final[..., : self.model.n_states] - following) * self._jump_weight
 
     def visited(self, theta: Array) -> list[tuple[Array, Array]]:
@@ -271,6 +272,11 @@ class Objective:
         for tensor, part in zip(self._trained, np.split(values, edges), strict=False):
             assign(tensor, part.reshape(tensor.shape))
         self.free_run.p[: self.n_free] = values[: self.n_free]
+
+
+def _power_of_two(size: Array) -> Array:
+    """Physical quantities differ by orders of magnitude. Such a unit rescales them exactly."""
+    return 2.0 ** np.round(np.log2(size))
 
 
 def _products(columns: np.ndarray, r: Array, rows: Array) -> tuple[np.ndarray, float, Array, Array]:

@@ -176,9 +176,11 @@ class Race:
 
 def _excerpt(records: Sequence[Data], samples: int) -> Sequence[Data]:
     """A few long pieces, spread over the records: more samples, where the outputs are slow."""
-    total, y, lag = sum(map(len, records)), max(records, key=len).y[:_MOST_SAMPLES], 1
-    spread = np.ma.masked_invalid(y).var(axis=0).filled(0) if total > samples else 0
-    while total > samples < _MOST_SAMPLES and lag < len(y) // 2:
+    if (total := sum(map(len, records))) <= 1.5 * samples:
+        return records
+    y, lag = max(records, key=len).y[:_MOST_SAMPLES], 1
+    spread = np.ma.masked_invalid(y).var(axis=0).filled(0)
+    while samples < _MOST_SAMPLES and lag < len(y) // 2:
         change = np.nan_to_num(y[lag:] - y[:-lag])
         if (np.mean(change**2, axis=0) >= spread).all():
             break

@@ -37,7 +37,7 @@ class ModelRLS(RLS):
 
     def sweep(self, problem: Objective) -> Array:
         source, theta, model = self._source, self.best.copy(), problem.model
-        n, unit = problem.n_free, np.r_[problem.unit, np.ones(source.n_first)]
+        n, unit = problem.n_free, np.r_[problem.unit, problem.state_unit[: source.n_first]]
         start, low, high = (
             np.pad(part[:n], (0, source.n_first), constant_values=filler) * unit
             for part, filler in ((theta, 0), (self.low, -np.inf), (self.high, np.inf))
@@ -60,7 +60,7 @@ class ModelRLS(RLS):
             except DivergenceError:
                 return theta * np.nan
             if source.n_first:
-                theta[window.columns] = estimate.theta[n:]
+                theta[window.columns] = estimate.theta[n:] / unit[n:]
         theta[:n] = estimate.theta[:n] / problem.unit
         return theta
 
