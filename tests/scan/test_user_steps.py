@@ -128,3 +128,22 @@ def test_vectorised_functions_are_exact_to_rounding_over_the_whole_range(functio
     u = torch.tensor(np.r_[sizes, -sizes, 0, 800, -800, np.inf, -np.inf, np.nan])[:, None]
     model = type("Map", (ti.RecurrentModel,), {"step": lambda self, x, u: (x, function(u))})()
     torch.testing.assert_close(model(u), function(u), rtol=1e-15, atol=1e-306, equal_nan=True)
+
+
+def test_nothing_that_changes_in_a_built_in_model_is_frozen():
+    narx, tanks, u = ti.models.NARX(1, 1, degree=2), ti.models.Tanks(), np.abs(U[:30]) / 10
+    changes = [
+        (narx, lambda: narx.polynomial.set_terms([[1, -1], [0, -1]], [[1.0, 0.5]])),
+        (narx, lambda: narx.polynomial.terms[1].fill_(1)),
+        (narx, lambda: narx.polynomial.register_forward_hook(lambda module, given, y: -y)),
+        (tanks, lambda: None),
+        (tanks, lambda: setattr(tanks, "dt", 3)),
+        (tanks, lambda: setattr(tanks, "brim", 0.01)),
+        (tanks, lambda: setattr(tanks, "rates", lambda x, u: u - x)),
+    ]
+    seen = set()
+    for model, change in changes:
+        change()
+        np.testing.assert_allclose(model.simulate(u), by_plain_loop(model, u), atol=1e-12)
+        seen.add(model.simulate(u).tobytes())
+    assert len(seen) == len(changes)

@@ -33,9 +33,11 @@ class NoiseFilter(nn.Module):
         c, d = self.polynomials()
         state = x.reshape(*x.shape[:-1], self.channels, self.order)
         predicted = state[..., 0]
-        e = seen * (w - predicted)
-        following = pad(state[..., 1:], (0, 1)) - d * predicted[..., None] + (c - d) * e[..., None]
-        return following.flatten(-2), predicted, e
+        # Grouped so that the next state waits for only one product with this one.
+        gain = (c - d) * seen[..., None]
+        driven = pad(state[..., 1:], (0, 1)) + gain * w[..., None]
+        following = driven - (d + gain) * predicted[..., None]
+        return following.flatten(-2), predicted, seen * (w - predicted)
 
     def whiten(self, w: Tensor, seen: Tensor) -> Tensor:
         """e for whole sequences (..., time, channel), with no loop. A missing w counts as 0."""

@@ -67,6 +67,12 @@ class Calibration:
             new.y_offset, new.y_scale = y_level, new.y_spread
         return new
 
+    @property
+    def recipe(self) -> tuple[float, ...]:
+        """What a built-in step may read of it; see scan/recipes.py."""
+        scaling = (self.u_offset, self.u_scale, self.y_offset, self.y_scale)
+        return self.dt, *np.concatenate(scaling).tolist()
+
     def scale_u(self, u: Array) -> Array:
         return (u - self.u_offset) / self.u_scale
 

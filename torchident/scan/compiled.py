@@ -15,6 +15,7 @@ from torchident.scan.llvm import VECTOR
 
 _LANES_PAY = 4  # sequences
 _WORTH_COMPILING = 5_000  # samples of a batch, below which the loop without lanes will do
+_LANED_GRADIENT = 800  # parameters; with more, a sum for each lane outgrows the fastest cache
 _CHUNK = 2**17  # doubles of a Jacobian at a time: about a core's cache
 
 
@@ -70,7 +71,7 @@ class CompiledCell:
         self, p: Array, x0: Array, u: Array, *, for_inputs: bool = False
     ) -> tuple[Run, Callable[[Array, Array], Gradients]]:
         """A run, and the function from the adjoints of its `y` and `final` to the gradients."""
-        count, laned = len(u), len(u) >= _LANES_PAY
+        count, laned = len(u), len(u) >= _LANES_PAY and len(p) <= _LANED_GRADIENT
         inputs = _laid_out(u, laned)
         run = self._forward(p, x0, inputs, keep_states=True)
 

@@ -12,7 +12,7 @@ from torchident.scan.emitter import Loop, emit
 from torchident.scan.llvm import VECTOR
 from torchident.scan.threads import cores, side_by_side
 
-_WORTH_A_THREAD = 4_000_000  # instructions, about 0.2 ms
+_WORTH_A_THREAD = 8_000_000  # lines of a loop times its samples: about 0.15 ms
 
 
 def aligned(*shape: int, zeroed: bool = False) -> Array:

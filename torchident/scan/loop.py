@@ -14,9 +14,10 @@ from torchident.arrays import Array
 from torchident.errors import TorchidentWarning
 from torchident.scan.compiled import CompiledCell
 from torchident.scan.graph import Cell
+from torchident.scan.recipes import recipe
 from torchident.scan.tracer import NotCompilableError, Step, check_step_result, trace
 
-_REMEMBERED = 256  # cells
+_REMEMBERED = 512  # keys
 _cells: OrderedDict[tuple, CompiledCell] = OrderedDict()
 _warned: set[tuple[type, str]] = set()
 _lock = threading.RLock()
@@ -37,9 +38,12 @@ def compile_step(
 ) -> CompiledCell | None:
     """The loops of `step`, or None, with one warning for each class of `owner` and cause.
 
-    The step is traced at every call, since a Python attribute that it reads may have changed.
-    The values of `tensors` are arguments of the loops, and are never compiled in.
+    A user's step is traced at every call, since anything that it reads may have changed. The values
+    of `tensors` are arguments of the loops, and are never compiled in.
     """
+    known = recipe(step)
+    if known is not None and (remembered := _cells.get((known, len(tensors)))):
+        return remembered
     try:
         with _lock:  # torch keeps some of a tracing mode's flags in globals
             cell = trace(step, tensors, n_states, n_inputs)
@@ -56,7 +60,9 @@ def compile_step(
     with _lock:
         compiled = _cells.get(key) or _cells.setdefault(key, CompiledCell(cell))
         _cells.move_to_end(key)
-        if len(_cells) > _REMEMBERED:
+        if known is not None:
+            _cells[known, len(tensors)] = compiled
+        while len(_cells) > _REMEMBERED:
             _cells.popitem(last=False)
     return compiled
 
