@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test
+.PHONY: run test check-install
 
 run: .venv/installed
 	$(BIN)/python scripts/train.py model=wiener algo=pso
@@ -12,6 +12,9 @@ test: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/pytest -q -n 2
+
+check-install: .venv/installed-dev
+	scripts/check_install.sh
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -73,7 +73,7 @@ TASKS = {
     "emps": Task(
         "mm",
         1e3,
-        ["emps"],
+        ["emps", "emps_physical"],
         _GENERAL | {"dynoNet": {"iterations": 2000, "order": 3, "channels": 8, "integrator": True}},
     ),
     "cstr": Task("mol/l and K", 1, [], _GENERAL),

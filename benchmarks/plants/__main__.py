@@ -3,7 +3,7 @@
 import argparse
 import importlib
 
-FAMILIES = ("wiener", "hammerstein", "fractional", "rnn", "volterra", "pwa")
+FAMILIES = ("wiener", "hammerstein", "fractional", "rnn", "volterra", "pwa", "auto")
 
 
 def main() -> None:

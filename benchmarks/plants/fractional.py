@@ -46,4 +46,5 @@ def draw(rng: np.random.Generator, u: Array) -> tuple[Array, ti.Model]:
 def report(seeds: int) -> None:
     searches = [(label, few(seeds), options) for label, options in SEARCHES.items()]
     recovery.random_plants("Random fractional plants", draw, mostly_lm(seeds)[:1])
-    EXAMPLE.report("Fractional Hammerstein plant", mostly_lm(seeds) + searches)
+    shipped = [(label, seeds, options) for label, options in recovery.SHIPPED.items()]
+    EXAMPLE.report("Fractional Hammerstein plant", shipped + searches)

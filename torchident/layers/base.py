@@ -1,11 +1,15 @@
 """What the blocks of a block-oriented model share."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+
+from torchident import limits
+from torchident.errors import require_count
 
 
 class Block(nn.Module):
@@ -28,6 +32,7 @@ class Block(nn.Module):
 
 
 def zeros(*shape: int) -> Tensor:
+    require_count("the number of parameters", math.prod(shape), 0, limits.PARAMETERS)
     return torch.zeros(shape, dtype=torch.float64)
 
 

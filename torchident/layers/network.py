@@ -6,6 +6,7 @@ from itertools import pairwise
 import numpy as np
 from torch import nn
 
+from torchident import limits
 from torchident.errors import require_choice, require_count
 from torchident.layers.base import assign, zeros
 
@@ -28,6 +29,8 @@ class Network(nn.Sequential):
     ) -> None:
         given = hidden if isinstance(hidden, list | tuple) else [hidden]
         widths = [n_inputs, *[require_count("hidden", n, 1, MOST_UNITS) for n in given], n_outputs]
+        count = sum(n_in * n_out for n_in, n_out in pairwise(widths))
+        require_count("the number of parameters", count, 0, limits.PARAMETERS)
         kind = ACTIVATIONS[require_choice("activation", activation, list(ACTIVATIONS))]
         layers = [(blank(nn.Linear, *pair), kind()) for pair in pairwise(widths)]
         super().__init__(*[layer for pair in layers for layer in pair][:-1])

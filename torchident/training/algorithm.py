@@ -16,10 +16,12 @@ from torchident.optim.base import FlatOptimizer
 from torchident.optim.lm import LM
 from torchident.optim.population import PopulationOptimizer
 from torchident.optim.problem import Problem
+from torchident.scan.eager import EagerCell
 from torchident.training.objective import Objective
 from torchident.training.race import draw_starts
 from torchident.training.settings import Settings, defaults_of
 
+_UNCOMPILED_STEPS = 8  # a member costs a hundred times more there, and a polish follows
 _SUPPLIED = ("params", "problem", "bounds", "box", "seed")
 
 
@@ -64,7 +66,9 @@ class Algorithm:
         if not issubclass(self.optimizer, PopulationOptimizer):
             return [Stage("descent", partial(build, **options), settings.steps)]
         options = {"keep_start": settings.start} | options
-        search = Stage("search", partial(build, **options), settings.steps)
+        brief = settings.polish and settings.start and isinstance(objective.cell, EagerCell)
+        steps = _UNCOMPILED_STEPS if brief and settings.steps is None else settings.steps
+        search = Stage("search", partial(build, **options), steps)
         if not settings.polish or len(objective.start) > limits.DENSE_PARAMETERS:
             return [search]
         return [

@@ -126,12 +126,13 @@ def fit(
             fits = ", ".join(f"{score.output} {score.fit:.2f}%" for score in ahead)
             notes.append(f"it was fitted to predict; one step ahead on validation data: {fits}")
         if settings.refit and held:
-            splits["train"] = split(given, None, 0).train + held * (
-                not isinstance(validation, Real)
-            )
-            objective, theta = refit(objective, theta, _scaled(objective.model, splits["train"]))
-            calibrate(objective, theta)
-            notes.append("the model was refitted on all data; validation scores are from before")
+            whole = split(given, None, 0).train + ([] if isinstance(validation, Real) else held)
+            if refitted := refit(objective, theta, _scaled(objective.model, whole)):
+                (objective, theta), splits["train"] = refitted, whole
+                calibrate(objective, theta)
+                notes.append(
+                    "the model was refitted on all data; validation scores are from before"
+                )
         result = Result(
             model=objective.model,
             algo=name,

@@ -128,6 +128,11 @@ class Objective:
             return sum(np.vdot(e, e) for e in self.residuals(self.start)) < 1e4 * self.count
 
     @property
+    def some_windows(self) -> list[Window]:
+        """Few enough to look at after every step."""
+        return self.windows[:: max(1, len(self.windows) // 16)]
+
+    @property
     def bounds(self) -> tuple[Array, Array]:
         states = np.full(len(self.start) - self.n_free, np.inf)
         return np.r_[self._limits[0], -states], np.r_[self._limits[1], states]
@@ -210,8 +215,8 @@ class Objective:
         return float(total / self.count + self.penalty(theta)), 2 * half
 
     def jacobians(self, theta: Array) -> Iterator[tuple[np.ndarray, Array, Array]]:
-        """Chunks of the residuals and their Jacobian, by the parameters and states in their own units:
-        the columns of theta that they depend on, r (row,), and J (row, column).
+        """Chunks of the residuals and their Jacobian by the unscaled parameters and states: the
+        columns of theta that they depend on, r (row,), and J (row, column).
 
         Rows run over samples, then outputs. Each jump between windows is a chunk too.
         """
@@ -253,7 +258,7 @@ class Objective:
         """Some of the model's finite states on the training data, each with the stream to come."""
         p, n = self.parameters(theta), self.model.n_states
         visits: list[tuple[Array, Array]] = []
-        windows = self.windows[:: max(1, len(self.windows) // 16)] if n else []
+        windows = self.some_windows if n else []
         rng, total = np.random.default_rng(0), sum(len(window.stream) for window in windows)
         for window in windows:
             x = self.first_state(theta, window)[None]
@@ -262,6 +267,7 @@ class Objective:
                 _, x, states = self.cell.simulate(p, x, rest[None, :_AT_ONCE], keep_states=True)
                 assert states is not None
                 places = rng.integers(states.shape[1], size=-(-_VISITS * states.shape[1] // total))
+                places[0] *= bool(start)  # the first state too, which is often far from the rest
                 visits += zip(states[0, places, :n], (rest[i:] for i in places), strict=True)
         return [visit for visit in visits if np.abs(visit[0]).max() < 1e50]
 

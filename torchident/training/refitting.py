@@ -10,7 +10,6 @@ from torchident.models.base import Model
 from torchident.models.ensemble import Ensemble
 from torchident.scan.threads import all_of
 from torchident.training.objective import Objective
-from torchident.training.race import averaged
 from torchident.training.runner import Runner
 from torchident.training.settings import Settings
 from torchident.training.validation import Validator, calibrate
@@ -18,19 +17,34 @@ from torchident.training.validation import Validator, calibrate
 ITERATIONS = 12  # with nothing left to validate on, many more could overfit
 
 
-def refit(objective: Objective, theta: Array, records: Sequence[Data]) -> tuple[Objective, Array]:
+def refit(
+    objective: Objective, theta: Array, records: Sequence[Data]
+) -> tuple[Objective, Array] | None:
+    """The refitted model's objective and point; None if it is worse on `records`."""
     calibrate(objective, theta)
     model, settings, weight = objective.model, objective.settings, objective.regularization
-    if not isinstance(model, Ensemble):
-        runner = _refitted(model, weight, records, settings)
-        return runner.objective, runner.keeper.theta
-    pairs = zip(model.members, model.penalties, strict=True)
-    members = all_of([partial(_refitted, *pair, records, settings) for pair in pairs])
-    joint = Objective(averaged(members), records, settings, weight)
-    return joint, joint.start
+    if isinstance(model, Ensemble):
+        pairs = zip(model.members, model.penalties, strict=True)
+        runners = all_of([partial(_refitted, *pair, records, settings) for pair in pairs])
+        members = [
+            old if new is None else new.kept_model()
+            for old, new in zip(model.members, runners, strict=True)
+        ]
+        joint = Objective(Ensemble(members, model.penalties), records, settings, weight)  # type: ignore[arg-type]
+        return joint, joint.start
+    runner = _refitted(model, weight, records, settings)
+    return runner and (runner.objective, runner.keeper.theta)
 
 
-def _refitted(model: Model, weight: float, records: Sequence[Data], settings: Settings) -> Runner:
+def _refitted(
+    model: Model, weight: float, records: Sequence[Data], settings: Settings
+) -> Runner | None:
     """Judged on the same records, but from their warm-up, as users will run it."""
     validator = Validator(records, settings.warmup)
-    return Runner(copy.deepcopy(model), records, settings, weight, validator).advance(ITERATIONS)
+    runner = Runner(copy.deepcopy(model), records, settings, weight, validator).advance(ITERATIONS)
+    before = Objective(model, records, settings)
+    return (
+        runner
+        if runner.keeper.error <= validator.error(before, before.start) * validator.slack
+        else None
+    )

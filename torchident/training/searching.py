@@ -31,7 +31,7 @@ from torchident.training.settings import Settings
 from torchident.training.split import Validation, split
 from torchident.training.structures import Hints, Structure, openings
 
-_EXPLORING, _FINISHING = 0.66, 0.96  # shares of the budget by which each phase ends
+_EXPLORING, _FINISHING = 0.74, 0.97  # shares of the budget by which each phase ends
 _BATCH = 8  # structures that are tried between two looks at the ranking
 _STALE = 5  # batches in a row without progress, which end the exploring
 _MEMBERS = 8
@@ -44,7 +44,7 @@ _LONGEST_WHOLE = 20_000  # samples, for a family that cannot train on excerpts
 def search(
     data: Data | Sequence[Data],
     *,
-    budget: float = 34.0,
+    budget: float = 35.0,
     seed: int = 0,
     validation: Validation = 0.2,
     warmup: int = WARMUP,

@@ -155,6 +155,10 @@ def openings(hints: Hints) -> list[Structure]:
         (models.GRU, {"hidden": 5}),
         (
             models.StateSpace,
+            {"na": 3, "part": part[1], "linear_output": True, "linear_input": True},
+        ),
+        (
+            models.StateSpace,
             {"na": 2, "part": part[1], "linear_output": True, "linear_input": True, "shift": short},
         ),
         (models.RNN, {"order": min(n, 4), "hidden": (10, 10)}),

@@ -17,35 +17,34 @@ from torchident.scan.compiled import CompiledCell
 from torchident.training.objective import Objective
 
 _EXACT = 1e-20  # a mean square below which errors differ only by rounding
-_AHEAD = 512  # samples over which an estimated state is judged
+_LOOKED_AT = 4096  # samples of a record, at most, that calibrate a model
 _PROGRESS = 1e-3
 
 
 def calibrate(objective: Objective, theta: Array) -> None:
     """Give the model these parameters, and what state estimation needs to know of their run."""
     objective.assign(theta)
-    model, c = objective.model, objective.model.calibration
-    errors, visits = [], objective.visited(theta)
-    for window in objective.windows[:: max(1, len(objective.windows) // 16)]:
-        u, y = signals(window.stream[: _AHEAD * 8], model.n_inputs)
-        x0 = objective.first_state(theta, window)[: model.n_states]
-        errors.append(
-            np.where(
-                np.isnan(y),
-                np.nan,
-                np.nan_to_num(objective.free_run.outputs(x0, u) - y, nan=np.inf),
-            )
-        )
+    model, c, visits = objective.model, objective.model.calibration, objective.visited(theta)
+    c.states = np.array([state for state, _ in visits]) if visits else None
     with np.errstate(all="ignore"):
-        squares = np.concatenate(errors) ** 2
-        rmse = np.sqrt(np.nansum(squares, axis=0) / (~np.isnan(squares)).sum(axis=0)) * c.y_scale
-        c.error, c.states = (
-            np.fmin(rmse, c.y_spread),
-            np.array([x for x, _ in visits]) if visits else None,
-        )
+        c.error = np.fmin(_free_run_error(objective, theta), c.y_spread)
         if visits and isinstance(objective.cell, CompiledCell) and not isinstance(model, Ensemble):
-            trials = [Visit(x, *signals(rest[:_AHEAD], model.n_inputs)) for x, rest in visits[::10]]
+            ahead = min(max(objective.count // 8, 256), _LOOKED_AT)
+            trials = [Visit(x, *signals(rest[:ahead], model.n_inputs)) for x, rest in visits[::12]]
             c.doubt = choose_doubt(model, objective.free_run, trials, objective.settings.warmup)
+
+
+def _free_run_error(objective: Objective, theta: Array) -> Array:
+    """Each output's RMSE in physical units, on the first samples of the training records."""
+    model, squares, counts = objective.model, 0.0, 0
+    for window in objective.some_windows:
+        u, y = signals(window.stream[:_LOOKED_AT], model.n_inputs)
+        simulated = objective.free_run.outputs(
+            objective.first_state(theta, window)[: model.n_states], u
+        )
+        squares += np.square(simulated - y).sum(axis=0, where=~np.isnan(y))
+        counts += np.sum(~np.isnan(y), axis=0)
+    return np.sqrt(np.divide(squares, counts)) * model.calibration.y_scale
 
 
 class Errors(NamedTuple):
@@ -72,15 +71,17 @@ class Validator:
         if not self or cost == math.inf:
             return Errors(cost, cost)
         calibrate(objective, theta)
-        windows = objective.windows[:: max(1, len(objective.windows) // 16)]
         training = cost - float(objective.penalty(theta))
         if len(theta) > objective.n_free:
-            training = self._error(objective, theta, [window.stream for window in windows])
-        return Errors(self._error(objective, theta, self.streams), training)
+            training = self.error(
+                objective, theta, [window.stream for window in objective.some_windows]
+            )
+        return Errors(self.error(objective, theta), training)
 
-    def _error(self, objective: Objective, theta: Array, streams: Sequence[Array]) -> float:
+    def error(self, objective: Objective, theta: Array, streams: Sequence[Array] = ()) -> float:
+        """On its records or other streams, for a model that is calibrated at theta."""
         model, p, total, count = objective.model, objective.parameters(theta), 0.0, 0
-        for whole in streams:
+        for whole in streams or self.streams:
             first, x0 = warmup_of(whole, self.warmup), np.zeros((1, objective.loops.n_states))
             warmup = signals(whole[:first], model.n_inputs)
             x0[0, : model.n_states] = estimate_state(model, objective.free_run, *warmup)
