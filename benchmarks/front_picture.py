@@ -25,9 +25,11 @@ def draw() -> None:
     whole.plot(t, error, color="C3", linewidth=0.8, label=f"free-run error, {rmse:.2f} mV RMS")
     whole.set(xlabel="s", ylabel="mV", title="Silverbox test record (Wigren and Schoukens, 2013)")
     whole.legend(loc="upper left", frameon=False)
-    detail.plot(t[-80:], y[-80:], "o", color="0.7", markersize=4)
-    detail.plot(t[-80:], (y + error)[-80:], color="C0", linewidth=1)
-    detail.set(xlabel="s", title="Its end, measured and simulated")
+    peak = slice(np.abs(y).argmax() - 40, np.abs(y).argmax() + 40)
+    detail.plot(t[peak], y[peak], "o", color="0.7", markersize=4)
+    detail.plot(t[peak], (y + error)[peak], color="C0", linewidth=1)
+    detail.set(xlabel="s", title="Simulated at its peak")
+    detail.locator_params(axis="x", nbins=3)
     figure.savefig(ROOT / "docs" / "images" / "silverbox.png", dpi=100)
 
 

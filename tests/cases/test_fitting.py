@@ -194,3 +194,17 @@ def test_a_fit_has_no_side_effects(name, algo, tmp_path, monkeypatch, capfd):
     assert not model.fitted
     assert not list(tmp_path.iterdir())
     assert tuple(capfd.readouterr()) == ("", "")
+
+
+@pytest.mark.parametrize("kind", [Linear, Wiener, NARX, StateSpace, ti.models.WienerHammerstein])
+def test_an_output_that_never_moves(kind):
+    model = ti.fit(kind(), ti.Data(white(200), np.full(200, 3.0)), steps=3).model
+    np.testing.assert_allclose(model.simulate(white(50, 1)), 3, atol=1e-6)
+
+
+@pytest.mark.parametrize("model", [Linear(), StateSpace(2, hidden=3)])
+def test_outputs_that_begin_long_after_the_inputs(model):
+    plant = plants.linear(samples=600, noise=0.01)
+    y = plant.train[0].y.copy()
+    y[:200] = np.nan
+    assert ti.fit(model, plant.train[0].replace(y=y), test=plant.test).scores[-1].rmse < 0.015

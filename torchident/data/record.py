@@ -99,7 +99,7 @@ def as_signal(values: Any, name: str) -> Array:
         given = np.asarray(values)
         if given.dtype.kind in "cMm":
             raise TypeError(f"its type is {given.dtype}")
-        require_count(f"the length of {name}", len(given), 1, limits.SAMPLES)
+        _require_shape(given.shape, name)
         signal = np.array(given, dtype=np.float64, order="C")
     except InputError:
         raise
@@ -107,17 +107,20 @@ def as_signal(values: Any, name: str) -> Array:
         raise InputError(f"{name} must be an array of real numbers: {error}") from error
     if np.ma.isMaskedArray(values):
         signal[np.ma.getmaskarray(values)] = np.nan
-    if signal.ndim == 1:
-        signal = signal[:, None]
-    if signal.ndim != 2 or signal.shape[1] > max(len(signal), 16):
-        raise InputError(
-            f"{name} has shape {signal.shape}, but time comes first: (time,) or (time, channel)"
-        )
-    require_count(f"the number of channels in {name}", signal.shape[1], 1, limits.CHANNELS)
+    signal = signal.reshape(len(signal), -1)
     if np.isinf(signal).any():
         raise InputError(f"{name} is infinite at sample {np.argwhere(np.isinf(signal))[0, 0]}")
     signal.flags.writeable = False
     return signal
+
+
+def _require_shape(shape: tuple[int, ...], name: str) -> None:
+    if len(shape) not in (1, 2) or shape[-1] > max(shape[0], 16):
+        raise InputError(
+            f"{name} has shape {shape}, but time comes first: (time,) or (time, channel)"
+        )
+    require_count(f"the length of {name}", shape[0], 1, limits.SAMPLES)
+    require_count(f"the number of channels in {name}", (*shape, 1)[1], 1, limits.CHANNELS)
 
 
 def as_records(data: Data | Sequence[Data]) -> list[Data]:

@@ -92,4 +92,8 @@ def fitted_states(system: LinearSystem, u: Array, y: Array) -> Array:
     drives[:-1, 0], drives[-1, 1:] = np.eye(len(A)), u[:-1] @ B.T
     *free, driven = run_states(A, drives)
     columns = [*[x @ C.T for x in free], y - driven @ C.T - u @ D.T - offset]
-    return driven + np.tensordot(least_squares(np.stack(columns, -1).reshape(y.size, -1)), free, 1)
+    # The ridge holds a first state that has decayed before any output is measured.
+    table = np.vstack(
+        [np.stack(columns, -1).reshape(y.size, -1), 0.01 * np.eye(len(A), len(A) + 1)]
+    )
+    return driven + np.tensordot(least_squares(table), free, 1)

@@ -35,6 +35,7 @@ class PolynomialModel(LaggedModel):
 
     def fit_terms(self, terms: np.ndarray, phi: Array, y: Array) -> Self:
         """Take these terms, with the weights that predict one step best."""
+        terms = terms if len(terms) else self.candidates()[:1]  # the constant, if nothing else
         stride = max(1, len(phi) // max(_ROWS, 10 * len(terms)))
         weights = np.linalg.lstsq(evaluate_terms(phi[::stride], terms), y[::stride], rcond=1e-12)[0]
         self.polynomial.set_terms(terms, weights.T)

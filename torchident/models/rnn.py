@@ -21,6 +21,7 @@ class RNN(LaggedModel):
     """
 
     one_step_first = True
+    regularization = "auto"
 
     def __init__(
         self,

@@ -1,7 +1,6 @@
 """model.pt: plain containers and tensors, which load without running code from the file."""
 
 import io
-import pickle
 import zipfile
 from os import PathLike
 from pathlib import Path
@@ -10,7 +9,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from torchident.errors import InputError
+from torchident import limits
+from torchident.errors import InputError, require_count
 from torchident.files import write_atomically
 from torchident.models.base import Model
 
@@ -77,12 +77,14 @@ def read_stored(path: Path) -> dict[str, Any]:
     """A model or a checkpoint, checked for damage and for its format."""
     if not path.is_file():
         raise InputError(f"{path} does not exist")
+    require_count(f"the size of {path} in bytes", path.stat().st_size, 0, limits.FILE_BYTES)
+    content = io.BytesIO(path.read_bytes())
     try:
-        with zipfile.ZipFile(path) as archive:
-            if archive.testzip():  # torch does not verify the checksums that it writes
-                raise zipfile.BadZipFile
-        saved = torch.load(path, map_location="cpu", weights_only=True)
-    except (zipfile.BadZipFile, pickle.UnpicklingError, RuntimeError, EOFError) as error:
+        if zipfile.ZipFile(content).testzip():  # torch does not verify the checksums it writes
+            raise zipfile.BadZipFile
+        content.seek(0)
+        saved = torch.load(content, map_location="cpu", weights_only=True)
+    except Exception as error:  # damage shows as any kind of fault in either reader
         raise InputError(f"{path} is cut short, damaged or not a torchident file") from error
     if not (isinstance(saved, dict) and isinstance(saved.get("format"), int)):
         raise InputError(f"{path} is not a torchident file")

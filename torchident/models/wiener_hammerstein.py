@@ -72,7 +72,7 @@ class WienerHammerstein(BlockModel):
         """Nothing ties down the size of x, so it is reported for first taps of unit norm."""
         u_scale, _, _, y_scale = super().signal_scales()
         taps = self.in_filter.polynomials()[1] / u_scale[:, None]
-        x_scale = 1 / taps.flatten(1).norm(dim=1).clamp(min=1e-300)
+        x_scale = 1 / taps.flatten(1).norm(dim=1).clamp(min=1e-12)
         return [u_scale, x_scale, x_scale / self.map.slope(), y_scale]
 
     def simpler(self) -> "WienerHammerstein | None":

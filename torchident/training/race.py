@@ -139,7 +139,7 @@ class Race:
             left = max((len(runners) + 1) // 2, places)
             # While rounds are to come, a runner that is still gaining fast gets credit for it.
             hope = {
-                r: (r.merit / before[r]) ** 0.5 if left > places and r.merit < math.inf else 1
+                r: (r.merit / before[r]) ** 0.5 if left > places and 0 < r.merit < math.inf else 1
                 for r in runners
             }
             runners, iterations = (
