@@ -15,6 +15,7 @@ from torchident.data.dataset import Dataset
 def papers_descent(rate: float, iterations: int) -> dict[str, Any]:
     """Plain gradient descent from random weights, on measured past outputs."""
     plain = {"algo": "gradient", "optimizer": "SGD", "lr": rate, "decay": 1, "start": False}
+    plain |= {"regularization": 0.0}
     return plain | {"focus": "prediction", "steps": iterations // 50, "validation": None}
 
 

@@ -90,3 +90,14 @@ def test_an_integrator_is_recovered_with_its_drift():
     y = lfilter([0, 0.2], np.convolve([1, -1], [1, -0.7]), u + 0.05)
     found = ti.fit(Linear(1, 1, integrators=1), ti.Data(u, y)).coefficients
     assert found == pytest.approx({"a1": -0.7, "b1": 0.2, "drift1": 0.01}, abs=1e-6)
+
+
+@pytest.mark.parametrize("kind", [ti.models.Hammerstein, ti.models.WienerHammerstein])
+def test_an_integrator_behind_a_map(kind):
+    def plant(u):
+        x = u if kind is ti.models.Hammerstein else lfilter([0.5], [1, -0.5], u)
+        return lfilter([0, 0.2], np.convolve([1, -1], [1, -0.7]), x + 0.3 * x**2)
+
+    u, fresh = np.random.default_rng(0).standard_normal((2, 1000))
+    model = ti.fit(kind(1, 1, degree=2, integrators=1), ti.Data(u, plant(u))).model
+    np.testing.assert_allclose(model.simulate(fresh, plant(fresh)[:20]), plant(fresh), atol=1e-4)

@@ -39,7 +39,7 @@ class Job:
             if not (folder / CONFIG).exists():  # before Lightning's import, which takes seconds
                 stored.write(folder, self.config)
             from torchident.training.fitting import fit
-            from torchident.training.progress import Progress
+            from torchident.training.progress import Progress, searching
 
             dataset, config = self.dataset, self.config
             given: dict[str, Any] = self.options | {
@@ -51,7 +51,8 @@ class Job:
                 "trainer": config["trainer"],
             }
             if inspect.isfunction(self.subject):
-                return resumable(self.subject)(dataset.train, **given)
+                with searching(progress):
+                    return resumable(self.subject)(dataset.train, **given | {"callbacks": []})
             return fit(self.subject, dataset.train, **given)
 
 

@@ -13,9 +13,13 @@ from torchident.layers.text import at_lag
 class ParallelFilters(Block):
     """y = sum_k B_k(q)/A_k(q) x_k. Unlike the inputs of one filter, each has its own poles."""
 
-    def __init__(self, branches: int, n_outputs: int, na: int, nb: int) -> None:
+    def __init__(
+        self, branches: int, n_outputs: int, na: int, nb: int, integrators: int = 0
+    ) -> None:
         super().__init__()
-        self.branches = [LinearFilter(1, n_outputs, na, nb, 0) for _ in range(branches)]
+        self.branches = [
+            LinearFilter(1, n_outputs, na, nb, 0, integrators) for _ in range(branches)
+        ]
         self.filters = nn.ModuleList(self.branches)
         self.n_outputs, self.n_states = n_outputs, branches * self.branches[0].n_states
 

@@ -81,9 +81,17 @@ class BlockModel(RecurrentModel):
 
 def linear_starts(block: LinearFilter, records: Sequence[Data]) -> list[TransferFunctions]:
     """The best linear models with this filter's orders, and with its integrators taken out."""
-    if n := block.integrators:
-        records = [r.replace(u=r.u[n:], y=np.diff(r.y, n, axis=0)) for r in records if len(r) > n]
+    records = differenced(records, block.integrators)
     return transfer_function_starts(records, block.na, block.nb, block.nk)
+
+
+def differenced(records: Sequence[Data], times: int) -> Sequence[Data]:
+    """The records of the same system less so many integrators."""
+    if not times:
+        return records
+    return [
+        r.replace(u=r.u[times:], y=np.diff(r.y, times, axis=0)) for r in records if len(r) > times
+    ]
 
 
 def set_filter(model: BlockModel, block: LinearFilter, a: Array, b: Array, offset: Array) -> None:

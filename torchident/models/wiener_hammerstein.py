@@ -16,7 +16,7 @@ from torchident.layers.base import assign
 from torchident.layers.linear_filter import LinearFilter
 from torchident.layers.parallel import ParallelFilters
 from torchident.layers.static_maps import Polynomial, StaticMap, static_map
-from torchident.models.block import BlockModel, fit_output_map, response
+from torchident.models.block import BlockModel, differenced, fit_output_map, response
 
 _STARTS = 10
 _SAMPLES = 4000  # that rank the splits
@@ -26,7 +26,7 @@ class WienerHammerstein(BlockModel):
     """x_k = B_k(q)/A_k(q) u,  z_k = f_k(x_k),  y = sum_k E_k(q)/F_k(q) z_k + offset + noise.
 
     `na` and `nb` are for each filter, or a pair for the first and the second; the delay `nk` is in
-    the first. There are `branches` k, by default one for each output. The best linear model is the
+    the first, and any `integrators` in the second. There are `branches` k, by default one for each output. The best linear model is the
     product of both filters, so the starts are ways to split its poles and zeros between them.
     """
 
@@ -44,6 +44,7 @@ class WienerHammerstein(BlockModel):
         nonlinearity: str = "polynomial",
         units: int = 12,
         branches: int | None = None,
+        integrators: int = 0,
         noise_ma: int = 0,
         noise_ar: int = 0,
         n_inputs: int = 1,
@@ -54,11 +55,14 @@ class WienerHammerstein(BlockModel):
         self.branches = require_count(
             "branches", n_outputs if branches is None else branches, 1, 256
         )
+        self.integrators = integrators
         self.chain(
             in_filter=LinearFilter(n_inputs, self.branches, self.na[0], self.nb[0], nk),
             map=static_map(nonlinearity, self.branches, degree, units, constant=False),
-            out_filter=ParallelFilters(self.branches, n_outputs, self.na[1], self.nb[1]),
-            offset=True,
+            out_filter=ParallelFilters(
+                self.branches, n_outputs, self.na[1], self.nb[1], integrators
+            ),
+            offset=not integrators,
         )
 
     def starts(self, records: Sequence[Data], rng: np.random.Generator) -> Iterator[Self]:
@@ -102,7 +106,7 @@ class WienerHammerstein(BlockModel):
 
     def _splits(self, records: Sequence[Data], rng: np.random.Generator) -> list[Split]:
         """From linear models of the full order and below: surplus roots only blur the ranking."""
-        nk, ranked = self.in_filter.nk, []
+        nk, ranked, records = self.in_filter.nk, [], differenced(records, self.integrators)
         u, y = max(aligned(as_stretches(records), nk), key=lambda stretch: len(stretch.u))
         for spare in (0, 2) if sum(self.na) > 4 else (0,):
             na, nb = sum(self.na) - spare, max(sum(self.nb) - 1 - spare, 1)
@@ -122,6 +126,7 @@ class WienerHammerstein(BlockModel):
 
     def _wiener_starts(self, records: Sequence[Data], rng: np.random.Generator) -> Iterator[Self]:
         """Each branch as one output's Wiener model, then a low-pass filter that may hardly act."""
+        whole, records = records, differenced(records, self.integrators)
         a, b, *_ = transfer_function_starts(records, self.na[0], self.nb[0], self.in_filter.nk)[0]
         served = np.arange(self.branches) % self.n_outputs
         own_outputs = [r.replace(y=r.y[:, served], outputs=None) for r in records]
@@ -136,7 +141,7 @@ class WienerHammerstein(BlockModel):
                 branch.set_polynomials(
                     np.tile(_padded([-pole], self.na[1]), (self.n_outputs, 1)), taps
                 )
-            yield self._with_maps_fitted(records)
+            yield self._with_maps_fitted(whole)
 
     def _with_maps_fitted(self, records: Sequence[Data]) -> Self:
         """Given both filters, the output is linear in the maps' weights and the offset."""
@@ -149,14 +154,17 @@ class WienerHammerstein(BlockModel):
             for k, branch in enumerate(self.out_filter.branches)
             for feature in features[:, k].T
         ]
-        columns += [np.broadcast_to(row, record.y.shape) for row in np.eye(self.n_outputs)]
+        # An integrator's drift and first value take the place of the offset.
+        levels = np.linspace(0, 1, len(x))[:, None] ** np.arange(self.integrators + 1)
+        columns += [np.outer(level, row) for level in levels.T for row in np.eye(self.n_outputs)]
         used = ~np.isnan(record.y)
         used[: len(used) // 20] = False
         table = np.stack(columns, -1)[used]
         solution = np.linalg.lstsq(table, record.y[used], rcond=1e-4)[0].astype(float)
-        self.map.set_weights(solution[: -self.n_outputs].reshape(self.branches, -1))
-        assert self.offset is not None
-        assign(self.offset, solution[-self.n_outputs :])
+        count = features[0].size
+        self.map.set_weights(solution[:count].reshape(self.branches, -1))
+        if self.offset is not None:
+            assign(self.offset, solution[count:])
         return self
 
 

@@ -9,17 +9,20 @@ import numpy as np
 
 from torchident.analysis.scores import evaluate, relative_error, response
 from torchident.data.record import Data
+from torchident.layers.monomials import Monomials
 from torchident.models.base import Model
 from torchident.training.split import Split
 from torchident.training.validation import blended
 
 NEAR = 1.02  # errors within this factor count as equal
-_THRIFT = 0.04  # or within the ratio of their sizes to this power, up to 8%
+_THRIFT, _MOST_THRIFT = 0.04, 1.08  # or within their sizes' ratio to this power, up to this factor
+_MEMBERS, _OF_A_FAMILY = 8, 4
+_COARSE = 1.3
 _EXACT = 1e-9
 _STRESS, _STRESSED = 1.3, 50_000  # times the inputs, and samples
 
 
-@dataclass
+@dataclass(eq=False)
 class Entry:
     """`training` and `validation` are free-run RMSEs, relative to each output's spread.
 
@@ -80,16 +83,19 @@ def ranked(entries: Sequence[Entry]) -> list[Entry]:
         near = [
             i
             for i, entry in enumerate(left)
-            if entry.error <= best.error * min(max((best.size / entry.size) ** _THRIFT, NEAR), 1.08)
+            if entry.error
+            <= best.error * min(max((best.size / entry.size) ** _THRIFT, NEAR), _MOST_THRIFT)
         ]
         order.append(left.pop(min(near, key=lambda i: left[i].size)))
     return order
 
 
 def resolution(model: Model, validation: Sequence[Data], warmup: int) -> float:
-    """The factor within which this validation data cannot tell RMSEs apart.
+    """The factor within which this validation data cannot rank models by their RMSE on new data.
 
     Correlated residuals count as fewer samples: n (1 - r) / (1 + r), for a first-lag correlation r.
+    White ones leave only chance, a few percent. A few slow swings mean that the model's own faults
+    dominate, and those differ severalfold from one record to the next.
     """
     samples = 0.0
     for record in validation:
@@ -97,4 +103,30 @@ def resolution(model: Model, validation: Sequence[Data], warmup: int) -> float:
         e = np.nan_to_num((record.y - simulated)[scored] / model.calibration.y_spread)
         r = max(np.vdot(e[1:], e[:-1]) / (np.vdot(e, e) + 1e-300), 0.0)
         samples += np.count_nonzero(e.any(axis=1)) * (1 - r) / (1 + r)
-    return 1 + min(2 / math.sqrt(samples + 1), 0.6)
+    chance = min(2 / math.sqrt(samples + 1), 0.6)
+    return 1 + chance + 8 * chance**2
+
+
+def worth_averaging(entries: Sequence[Entry], within: float) -> list[Entry]:
+    """Those of the entries, sorted by error, that are near the best, with few of any one family.
+
+    A polynomial in feedback is left out: its divergence would take the whole mean with it.
+    """
+    chosen: list[Entry] = []
+    for entry in entries:
+        model = entry.model
+        alike = sum(type(other.model) is type(model) for other in chosen)
+        polynomial = any(isinstance(part, Monomials) for part in model.modules())
+        safe = entry.handicap == 1 and not model.long_memory and (model.transient or not polynomial)
+        if safe and alike < _OF_A_FAMILY and entry.error <= within * entries[0].error:
+            chosen.append(entry)
+    return chosen[:_MEMBERS]
+
+
+def average_wins(mean: Entry, members: Sequence[Entry], best: Entry, within: float) -> bool:
+    """Where validation is too coarse to rank, the best of many was partly lucky, and the members'
+    mean error is what any one of them promises."""
+    promised = math.sqrt(np.mean([member.error**2 for member in members]))
+    if within > _COARSE and mean.error < best.error * math.sqrt(within):
+        return mean.error * NEAR**2 < promised
+    return mean.error * _MOST_THRIFT < best.error

@@ -1,5 +1,6 @@
 """A progress bar for a terminal."""
 
+from contextlib import AbstractContextManager
 from typing import Any
 
 from lightning import Callback, LightningModule, Trainer
@@ -46,3 +47,14 @@ class Progress(Callback):
     ) -> None:
         if hasattr(self, "bar"):
             self.bar.stop()
+
+
+def searching(shown: bool) -> AbstractContextManager[Any]:
+    """A spinner with a clock, while a search runs."""
+    console = Console(stderr=True)
+    columns = progress.SpinnerColumn(), "searching", progress.TimeElapsedColumn()
+    bar = progress.Progress(
+        *columns, console=console, transient=True, disable=not (shown and console.is_terminal)
+    )
+    bar.add_task("")
+    return bar

@@ -83,7 +83,9 @@ def choose_start(
             )
         leaders = race.run(starts, regularization, settings.average)
         members = all_of([partial(race.finish, runner, _MEMBER) for runner in leaders])
-        return averaged(members), members[0].objective.regularization
+        models: Any = [member.kept_model() for member in members]
+        weights = [member.objective.regularization for member in members]
+        return Ensemble(models, weights), weights[0]
     if train:
         (best,) = race.run(starts, regularization)
         return best.kept_model(), best.objective.regularization
@@ -92,11 +94,6 @@ def choose_start(
         return starts[0], weight
     runners = [race.runner(start, weight) for start in starts]
     return min(runners, key=lambda runner: runner.merit).kept_model(), weight
-
-
-def averaged(runners: Sequence[Runner]) -> Ensemble:
-    members: Any = [runner.kept_model() for runner in runners]
-    return Ensemble(members, [runner.objective.regularization for runner in runners])
 
 
 class Race:

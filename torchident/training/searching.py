@@ -19,22 +19,33 @@ from torchident.estimate.order import estimate_order
 from torchident.estimate.saturation import sensor_limits
 from torchident.models.base import Model
 from torchident.models.calibration import Calibration
+from torchident.models.ensemble import Ensemble
+from torchident.models.linear import Linear
 from torchident.scan.threads import all_of, cores, serial_libraries
 from torchident.training import refitting
+from torchident.training.algorithms import resolve
 from torchident.training.fitting import fit
-from torchident.training.leaderboard import NEAR, Entry, ranked, resolution
-from torchident.training.race import Effort, Race, averaged, draw_starts
+from torchident.training.leaderboard import (
+    NEAR,
+    Entry,
+    average_wins,
+    ranked,
+    resolution,
+    worth_averaging,
+)
+from torchident.training.race import Effort, Race, draw_starts
 from torchident.training.result import Result
 from torchident.training.resuming import resumable
 from torchident.training.runner import Runner
-from torchident.training.settings import Settings
+from torchident.training.settings import Settings, require_known
 from torchident.training.split import Validation, split
 from torchident.training.structures import Hints, Structure, openings
+from torchident.training.trainer import Engine
 
 _EXPLORING, _FINISHING = 0.74, 0.97  # shares of the budget by which each phase ends
 _BATCH = 8  # structures that are tried between two looks at the ranking
 _STALE = 5  # batches in a row without progress, which end the exploring
-_MEMBERS = 8
+_PASSED_ON = ("refit", "test", "truth", "folder", "resume", "callbacks", "trainer")
 _TRIAL = Effort(samples=6000, iterations=12)
 _MOST_WORK = 4e9  # multiplications in one J'J
 _LONGEST_WHOLE = 20_000  # samples, for a family that cannot train on excerpts
@@ -59,6 +70,8 @@ def search(
     """
     began = time.perf_counter()
     require_number("budget", budget, 0.1)
+    require_known(passed_to_fit, _PASSED_ON, "a search")
+    Engine(passed_to_fit.get("trainer") or {}, *resolve("lm", Linear()))  # to refuse it at once
     with serial_libraries():
         contest = _Contest(as_records(data), validation, warmup, require_count("seed", seed))
         contest.explore(began + _EXPLORING * budget)
@@ -155,7 +168,7 @@ class _Contest:
             race = self._race(model, _TRIAL._replace(deadline=deadline))
             starts = draw_starts(model, race.records, 1, rng, race.effort)
             (runner,) = race.run(starts, model.regularization)
-        except InputError:  # the data is too short for this structure, or has too many channels
+        except (InputError, DivergenceError, np.linalg.LinAlgError):  # this data does not suit it
             return None
         return self._scored(structure, runner.advance(2 * _TRIAL.iterations))
 
@@ -178,46 +191,40 @@ class _Contest:
 
     def finish(self, deadline: float) -> tuple[list[Entry], float]:
         """Train the leaders on. Returns all entries in order, and the winner's regularisation."""
-        leaders = self._leaders()
-        # Each costs more on the whole records than on an excerpt, and the refit is still to come.
+        first = self.trials[0].entry
+        within = resolution(
+            first.model, self.splits[first.model.long_memory].validation, self.settings.warmup
+        )
+        entries = [trial.entry for trial in self.trials]
+        leading = [first, *worth_averaging(entries, within), *ranked(entries)[:2]]
+        finished = self._train_on([t for t in self.trials if t.entry in leading], deadline)
+
+        order = ranked([trial.entry for trial in self.trials])
+        weights = {trial.entry: trial.runner.objective.regularization for trial in self.trials}
+        members = worth_averaging(sorted(finished, key=lambda entry: entry.error), within)
+        if len(members) < 2:
+            return order, weights[order[0]]
+        models: Any = [member.model for member in members]
+        label = f"{len(models)} of {', '.join(dict.fromkeys(type(m).__name__ for m in models))}"
+        ensemble = Ensemble(models, [weights[member] for member in members])
+        mean = Entry.scored(ensemble, label, self.splits[False], self.settings.warmup)
+        if average_wins(mean, members, order[0], within):
+            return [mean, *order], max(*ensemble.penalties, 1e-12)
+        return [order[0], *ranked([mean, *order[1:]])], weights[order[0]]
+
+    def _train_on(self, leaders: list[_Trial], deadline: float) -> list[Entry]:
+        """As many as there is time for, with their refit still to come, on the whole records."""
         paces = [
             t.runner.pace * self.samples / sum(map(len, t.runner.objective.records))
             for t in leaders
         ]
+        refits = np.cumsum(paces) * refitting.ITERATIONS
         spare = (deadline - time.perf_counter()) * cores()
-        count = max(1, int(np.searchsorted(np.cumsum(paces) * 3 * refitting.ITERATIONS, spare)))
-        share = max(spare - 1.6 * refitting.ITERATIONS * sum(paces[:count]), 0) / max(
-            count, cores()
-        )
+        count = max(1, int(np.searchsorted(2.5 * refits, spare)))
+        share = max(spare - 1.6 * refits[count - 1], 0) / max(count, cores())
         finished = all_of([partial(self._finished, trial, share) for trial in leaders[:count]])
-        rest = [trial for trial in self.trials if all(trial is not t for t in leaders[:count])]
-        self.trials = sorted([*finished, *rest], key=lambda trial: trial.entry.error)
-
-        entries = ranked([trial.entry for trial in self.trials])
-        alike = [t for t in self._leaders() if any(t is each for each in finished)]
-        alike = [t for t in alike if not t.entry.model.long_memory and t.entry.handicap == 1]
-        if len(alike) > 1:
-            kinds = ", ".join(dict.fromkeys(t.structure.family.__name__ for t in alike))
-            model, data = averaged([t.runner for t in alike]), self.splits[False]
-            mean = Entry.scored(model, f"{len(alike)} of {kinds}", data, self.settings.warmup)
-            # The best of many was partly lucky. Their mean error is what one of them promises.
-            promised = math.sqrt(np.mean([t.entry.error**2 for t in alike]))
-            if (
-                mean.error * NEAR**2 < promised
-                and mean.validation < 1.08 * entries[0].validation * self._unsure()
-            ):
-                return [mean, *entries], max(model.penalties) or 1e-12
-            entries = [entries[0], *ranked([mean, *entries[1:]])]
-        winner = next(trial for trial in self.trials if trial.entry is entries[0])
-        return entries, winner.runner.objective.regularization
-
-    def _unsure(self) -> float:
-        best = self.trials[0].entry.model
-        return resolution(best, self.splits[best.long_memory].validation, self.settings.warmup)
-
-    def _leaders(self) -> list[_Trial]:
-        limit = self.trials[0].entry.error * self._unsure()
-        return [trial for trial in self.trials[:_MEMBERS] if trial.entry.error <= limit]
+        self.trials = finished + [trial for trial in self.trials if trial not in leaders[:count]]
+        return [trial.entry for trial in finished]
 
     def _finished(self, trial: _Trial, seconds: float) -> _Trial:
         model = trial.entry.model

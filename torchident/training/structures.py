@@ -24,7 +24,7 @@ LADDERS: dict[type[Model], dict[str, Sequence[Any]]] = {
     models.Hammerstein: _FILTER | {"map": _MAPS, "integrators": (0, 1)},
     models.HammersteinWiener: _FILTER | {"map": _MAPS},
     models.WienerHammerstein: _FILTER
-    | {"order": _ORDERS[:5], "map": _MAPS, "branches": (None, 2, 3)},
+    | {"order": _ORDERS[:5], "map": _MAPS, "branches": (None, 2, 3), "integrators": (0, 1)},
     models.NARX: _FILTER | {"degree": (2, 3, 4, 5), "max_terms": (12, 24, 48, 80)},
     models.PWA: _FILTER,
     models.RNN: _FILTER
