@@ -25,9 +25,10 @@ _SAMPLES = 4000  # that rank the splits
 class WienerHammerstein(BlockModel):
     """x_k = B_k(q)/A_k(q) u,  z_k = f_k(x_k),  y = sum_k E_k(q)/F_k(q) z_k + offset + noise.
 
-    `na` and `nb` are for each filter, or a pair for the first and the second; the delay `nk` is in
-    the first, and any `integrators` in the second. There are `branches` k, by default one for each output. The best linear model is the
-    product of both filters, so the starts are ways to split its poles and zeros between them.
+    `na` and `nb` are for each filter, or a pair for the first and the second. The delay `nk` is in
+    the first, and any `integrators` in the second. There are `branches` k, by default one for each
+    output. The best linear model is the product of both filters, so the starts are ways to split
+    its poles and zeros between them.
     """
 
     in_filter: LinearFilter

@@ -125,7 +125,7 @@ class Objective:
 
     def _runs_sensibly(self) -> bool:
         with np.errstate(all="ignore"):
-            return sum(np.vdot(e, e) for e in self.residuals(self.start)) < 1e4 * self.count
+            return bool(sum(np.vdot(e, e) for e in self.residuals(self.start)) < 1e4 * self.count)
 
     @property
     def some_windows(self) -> list[Window]:
@@ -282,7 +282,7 @@ class Objective:
 
 def _power_of_two(size: Array) -> Array:
     """Physical quantities differ by orders of magnitude. Such a unit rescales them exactly."""
-    return 2.0 ** np.round(np.log2(size))
+    return np.exp2(np.log2(size).round())
 
 
 def _products(columns: np.ndarray, r: Array, rows: Array) -> tuple[np.ndarray, float, Array, Array]:

@@ -33,7 +33,7 @@ def refit(
         joint = Objective(Ensemble(members, model.penalties), records, settings, weight)  # type: ignore[arg-type]
         return joint, joint.start
     runner = _refitted(model, weight, records, settings)
-    return runner and (runner.objective, runner.keeper.theta)
+    return None if runner is None else (runner.objective, runner.keeper.theta)
 
 
 def _refitted(
