@@ -9,13 +9,14 @@ import numpy as np
 from torchident.arrays import Array
 from torchident.scan.derivatives import pull_back
 from torchident.scan.emitter import Loop, Row
-from torchident.scan.graph import FIRST_PARAMETER, ONE, ZERO, Cell, Graph, Scalar
+from torchident.scan.graph import FIRST_PARAMETER, ONE, ZERO, Cell, Graph, Node, Scalar
 from torchident.scan.kernel import Kernel, aligned, from_lanes, to_lanes
 from torchident.scan.llvm import VECTOR
 
 _LANES_PAY = 4  # sequences
 _WORTH_COMPILING = 5_000  # samples of a batch, below which the loop without lanes will do
 _LANED_GRADIENT = 800  # parameters; with more, a sum for each lane outgrows the fastest cache
+_SLOW, _MOST_TAPED = {"exp", "tanh", "sigmoid", "sin", "cos", "log", "pow"}, 24
 _CHUNK = 2**17  # doubles of a Jacobian at a time: about a core's cache
 
 
@@ -33,10 +34,6 @@ class Gradients(NamedTuple):
     u: Array | None
 
 
-def _indices(scalars: list[Scalar]) -> list[int]:
-    return [scalar.index for scalar in scalars]
-
-
 def _laid_out(batch: Array, laned: bool) -> Array:
     return to_lanes(batch) if laned else np.ascontiguousarray(batch)
 
@@ -50,11 +47,13 @@ class CompiledCell:
     def __init__(self, cell: Cell) -> None:
         self.cell = cell
         self.n_states, self.n_outputs = len(cell.next_state), len(cell.outputs)
+        self._state_nodes = tuple(x.index for x in cell.graph.inputs("x", self.n_states))
         self._kernels: dict[tuple, Kernel] = {}
 
     def simulate(self, p: Array, x0: Array, u: Array, *, keep_states: bool = False) -> Run:
         laned = len(u) >= _LANES_PAY and len(u) * u.shape[1] >= _WORTH_COMPILING
-        run = self._forward(p, x0, _laid_out(u, laned), keep_states)
+        kept = self._state_nodes if keep_states else None
+        run = self._forward(p, x0, _laid_out(u, laned), kept)
         if not laned:
             return run
         states = None if run.states is None else from_lanes(run.states, len(u))
@@ -73,7 +72,7 @@ class CompiledCell:
         """A run, and the function from the adjoints of its `y` and `final` to the gradients."""
         count, laned = len(u), len(u) >= _LANES_PAY and len(p) <= _LANED_GRADIENT
         inputs = _laid_out(u, laned)
-        run = self._forward(p, x0, inputs, keep_states=True)
+        run = self._forward(p, x0, inputs, self._state_nodes + self._adjoint.taped)
 
         def restored(array: Array) -> Array:
             return from_lanes(array, count) if laned else array
@@ -134,25 +133,24 @@ class CompiledCell:
             self._kernels[key] = Kernel(loop(*options))
         return self._kernels[key]
 
-    def _forward(self, p: Array, x0: Array, inputs: Array, keep_states: bool) -> Run:
+    def _forward(self, p: Array, x0: Array, inputs: Array, kept: tuple[int, ...] | None) -> Run:
+        """The run's `states` are the values of the nodes `kept`."""
         (groups, steps, _, *lanes), laned = inputs.shape, inputs.ndim == 4
         x = _laid_out(x0.copy(), laned)
         y = aligned(groups, steps, self.n_outputs, *lanes)
-        states = aligned(groups, steps, self.n_states * keep_states, *lanes)
-        kernel = self._kernel(self._forward_loop, laned, keep_states)
+        states = aligned(groups, steps, len(kept or ()), *lanes)
+        kernel = self._kernel(self._forward_loop, laned, kept or ())
         kernel(steps, p=p[None], x=x, u=inputs, y=y, states=states)
-        return Run(y, x, states if keep_states else None)
+        return Run(y, x, None if kept is None else states)
 
     def _loop(self, graph: Graph, written: dict, **more: object) -> Loop:
         loop = Loop(graph, {"u": self.cell.n_inputs}, {"x": self.cell.next_state}, written)
         vars(loop).update(more)
         return loop
 
-    def _forward_loop(self, laned: bool, keep_states: bool) -> Loop:
-        graph = self.cell.graph
-        states = _indices(graph.inputs("x", self.n_states)) if keep_states else []
+    def _forward_loop(self, laned: bool, kept: tuple[int, ...]) -> Loop:
         names = frozenset(["x", "u", "y", "states"] if laned else [])
-        return self._loop(graph, {"y": self.cell.outputs, "states": states}, laned=names)
+        return self._loop(self.cell.graph, {"y": self.cell.outputs, "states": kept}, laned=names)
 
     def _loss_loop(self) -> Loop:
         graph = self.cell.graph.copy()
@@ -177,7 +175,11 @@ class CompiledCell:
 
     def _backward_loop(self, laned: bool, for_inputs: bool) -> Loop:
         adjoint = self._adjoint
-        streamed = {"x": self.n_states, "u": self.cell.n_inputs, "y_bar": self.n_outputs}
+        streamed = {
+            "x": self.n_states + len(adjoint.taped),
+            "u": self.cell.n_inputs,
+            "y_bar": self.n_outputs,
+        }
         carried: dict = {"x_bar": adjoint.of_state, "sums": adjoint.sums}
         names = frozenset([*streamed, *carried, "u_bar", "outer"] if laned else [])
         written: dict = {"u_bar": adjoint.of_input if for_inputs else []}
@@ -212,3 +214,9 @@ class _Adjoint:
         chained, _ = pull_back(graph, pairs)
         self.reached = [node - FIRST_PARAMETER for node in chained]
         self.of_parameter = list(chained.values())
+        # A few slow functions are quicker read back, beside the states, than computed again.
+        used = cell.graph.needed((*cell.next_state, *cell.outputs))
+        slow = [n for n in used if graph.varies[n] and graph.nodes[n].op in _SLOW]
+        self.taped = tuple(slow) if len(slow) <= _MOST_TAPED else ()
+        for place, node in enumerate(self.taped, start=n_states):
+            graph.nodes[node] = Node("input", (), ("x", place))
