@@ -1,6 +1,7 @@
 """The polynomial NARX model, with its terms chosen from the data."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -15,6 +16,7 @@ from torchident.estimate.transfer_function import transfer_function_starts
 from torchident.layers.monomials import Monomials
 from torchident.layers.text import at_lag, linear_combination
 from torchident.models.lagged import LaggedModel
+from torchident.scan.threads import all_of
 
 _ROWS = 30_000  # that choose the terms
 
@@ -35,11 +37,17 @@ class PolynomialModel(LaggedModel):
 
     def fit_terms(self, terms: np.ndarray, phi: Array, y: Array) -> Self:
         """Take these terms, with the weights that predict one step best."""
-        terms = terms if len(terms) else self.candidates()[:1]  # the constant, if nothing else
         stride = max(1, len(phi) // max(_ROWS, 10 * len(terms)))
         weights = np.linalg.lstsq(evaluate_terms(phi[::stride], terms), y[::stride], rcond=1e-12)[0]
         self.polynomial.set_terms(terms, weights.T)
         return self
+
+    def fit_selected(self, phi: Array, y: Array, most: int) -> Self:
+        """Take the terms that an information criterion picks for any output, or the constant."""
+        terms = self.candidates()
+        picks = all_of([partial(select_terms, phi, target, terms, most) for target in y.T])
+        union = sorted({int(term) for pick in picks for term in pick.chosen})
+        return self.fit_terms(terms[union or [0]], phi, y)
 
     def coefficients(self) -> dict[str, Tensor]:
         inputs, outputs = self.symbols()
@@ -88,15 +96,13 @@ class NARX(PolynomialModel):
         phi, y = self.regression(records)
         phi, y = (rows[:: max(1, len(y) // _ROWS)] for rows in (phi, y))
         candidates, most = self.candidates(), min(self.max_terms, max(len(y) // 4, 1))
-        sparse = [select_terms(phi, target, candidates, most).chosen for target in y.T]
-        yield self.fit_terms(
-            candidates[np.unique(np.concatenate([*sparse, []])).astype(int)], phi, y
-        )
+        yield self.fit_selected(phi, y, most)
 
         linear = range(1 + self.n_regressors)
         if len(linear) > most:
             return
-        orders = [orthogonal_search(phi, target, candidates, most, linear).order for target in y.T]
+        jobs = [partial(orthogonal_search, phi, target, candidates, most, linear) for target in y.T]
+        orders = [search.order for search in all_of(jobs)]
         longest = max(map(len, orders))
         sizes = {min(len(linear) + extra, longest) for extra in (0, 3, 7, 15, 31, 63, longest)}
         sets = [

@@ -10,7 +10,6 @@ from torchident import limits
 from torchident.arrays import Array
 from torchident.data.record import Data
 from torchident.errors import InputError, require_count
-from torchident.estimate.selection import select_terms
 from torchident.estimate.terms import Indices, gram
 from torchident.models.narx import PolynomialModel
 
@@ -59,10 +58,7 @@ class Volterra(PolynomialModel):
             return
         share = _ROWS / sum(map(len, records))
         phi, y = zip(*(_sample(rng, share, *part) for part in self._chunks(records)), strict=True)
-        rows, targets = np.concatenate(phi), np.concatenate(y)
-        chosen = [select_terms(rows, target, terms, self.max_terms).chosen for target in targets.T]
-        union = np.unique(np.concatenate(chosen))
-        yield self.fit_terms(terms[union] if len(union) else terms[:1], rows, targets)
+        yield self.fit_selected(np.concatenate(phi), np.concatenate(y), self.max_terms)
 
     def take_all_terms(self) -> None:
         """Hold every candidate term, with a weight of zero."""

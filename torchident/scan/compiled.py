@@ -72,7 +72,7 @@ class CompiledCell:
         """A run, and the function from the adjoints of its `y` and `final` to the gradients."""
         count, laned = len(u), len(u) >= _LANES_PAY and len(p) <= _LANED_GRADIENT
         inputs = _laid_out(u, laned)
-        run = self._forward(p, x0, inputs, self._state_nodes + self._adjoint.taped)
+        run = self._forward(p, x0, inputs, self._adjoint.taped)
 
         def restored(array: Array) -> Array:
             return from_lanes(array, count) if laned else array
@@ -85,7 +85,7 @@ class CompiledCell:
             sums = aligned(groups, len(self._adjoint.fixed), *lanes, zeroed=True)
             outer = aligned(groups, len(kernel.summed), *lanes, zeroed=True)
             u_bar = aligned(*inputs.shape) if for_inputs else inputs
-            arrays = {"x": run.states, "u": inputs, "y_bar": _laid_out(y_bar, laned)}
+            arrays = {"tape": run.states, "u": inputs, "y_bar": _laid_out(y_bar, laned)}
             kernel(
                 u.shape[1], p=p[None], x_bar=x_bar, sums=sums, outer=outer, u_bar=u_bar, **arrays
             )
@@ -176,7 +176,7 @@ class CompiledCell:
     def _backward_loop(self, laned: bool, for_inputs: bool) -> Loop:
         adjoint = self._adjoint
         streamed = {
-            "x": self.n_states + len(adjoint.taped),
+            "tape": len(adjoint.taped),
             "u": self.cell.n_inputs,
             "y_bar": self.n_outputs,
         }
@@ -214,9 +214,20 @@ class _Adjoint:
         chained, _ = pull_back(graph, pairs)
         self.reached = [node - FIRST_PARAMETER for node in chained]
         self.of_parameter = list(chained.values())
-        # A few slow functions are quicker read back, beside the states, than computed again.
-        used = cell.graph.needed((*cell.next_state, *cell.outputs))
-        slow = [n for n in used if graph.varies[n] and graph.nodes[n].op in _SLOW]
-        self.taped = tuple(slow) if len(slow) <= _MOST_TAPED else ()
-        for place, node in enumerate(self.taped, start=n_states):
-            graph.nodes[node] = Node("input", (), ("x", place))
+        self.taped = self._tape(cell)
+
+    def _tape(self, cell: Cell) -> tuple[int, ...]:
+        """What the forward run must keep: the states that are read, and a few slow functions,
+        which are quicker read back than computed again. Their nodes now read the tape."""
+        graph, forward = self.graph, cell.graph.needed((*cell.next_state, *cell.outputs))
+        slow = [n for n in forward if graph.varies[n] and graph.nodes[n].op in _SLOW]
+        keepable = {x.index for x in graph.inputs("x", len(cell.next_state))}
+        keepable.update(slow if len(slow) <= _MOST_TAPED else [])
+        for node in keepable:
+            graph.nodes[node] = Node("input")
+        factors = [n for outer in self.outers for n in (*outer.left, *outer.right)]
+        read = graph.needed([*self.of_state, *self.of_input, *self.sums, *factors])
+        taped = tuple(node for node in read if node in keepable)
+        for place, node in enumerate(taped):
+            graph.nodes[node] = Node("input", (), ("tape", place))
+        return taped

@@ -25,6 +25,7 @@ from torchident.training.settings import Settings
 
 _CONTINUITY = 10.0  # a jump between windows costs as much as so many samples' equal error
 _WORTH_THREADS = 3e7  # multiplications in J'J
+_MANY_COLUMNS = 100
 _VISITS = 64
 _AT_ONCE = 2**14  # samples whose states are held
 
@@ -218,7 +219,7 @@ class Objective:
         """Chunks of the residuals and their Jacobian by the unscaled parameters and states: the
         columns of theta that they depend on, r (row,), and J (row, column).
 
-        Rows run over samples, then outputs. Each jump between windows is a chunk too.
+        Each jump between windows is a chunk too.
         """
         p, n = self.parameters(theta), self.model.n_states
         for i, window in enumerate(self.windows):
@@ -227,7 +228,7 @@ class Objective:
                 p, self.first_state(theta, window), window.stream, self.n_free
             )
             for e, rows, final, by_final in chunks:  # noqa: B007
-                yield columns, e.ravel(), rows.reshape(e.size, -1)[:, : len(columns)]
+                yield from _without_zeros(columns, e, rows[..., : len(columns)])
             if window.continues:
                 rows = np.c_[by_final[:n, : len(columns)], -np.eye(n)] * self._jump_weight[:, None]
                 yield np.r_[columns, self.windows[i + 1].columns], self._jump(theta, i, final), rows
@@ -283,6 +284,17 @@ class Objective:
 def _power_of_two(size: Array) -> Array:
     """Physical quantities differ by orders of magnitude. Such a unit rescales them exactly."""
     return np.exp2(np.log2(size).round())
+
+
+def _without_zeros(
+    columns: np.ndarray, e: Array, rows: Array
+) -> Iterator[tuple[np.ndarray, Array, Array]]:
+    """A chunk whole, or output by output where each depends on only a part of many columns."""
+    if e.shape[1] > 1 and len(columns) > _MANY_COLUMNS and np.mean(rows[-1] != 0) < 0.6:
+        for output, used in enumerate(rows.any(axis=0)):
+            yield columns[used], e[:, output], rows[:, output, used]
+    else:
+        yield columns, e.ravel(), rows.reshape(e.size, -1)
 
 
 def _products(columns: np.ndarray, r: Array, rows: Array) -> tuple[np.ndarray, float, Array, Array]:

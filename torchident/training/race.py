@@ -22,6 +22,7 @@ from torchident.training.validation import Validator
 _FIRST_ROUND = 6  # iterations; each later round is longer by as much, for half as many runners
 _SWINGS = 100  # times as long as the outputs take to change by their own size: the least excerpt
 _MOST_SAMPLES = 50_000
+_MOST_WORK = 5e8  # multiplications in a runner's J'J
 _MEMBER = 80  # iterations for a member of an ensemble
 _UNTRIED_WEIGHT = 1e-6  # for "auto", where nothing is there to choose it
 
@@ -44,7 +45,7 @@ def draw_starts(
 ) -> list[Model]:
     if (simpler := model.simpler()) is not None:
         simpler.calibration = copy.copy(model.calibration)
-        race = Race(records, [], Settings(focus=simpler.focus), simpler.long_memory, effort)
+        race = Race(records, [], Settings(focus=simpler.focus), simpler, effort)
         (winner,) = race.run(draw_starts(simpler, records, draws, rng, effort), 0.0)
         best = winner.advance(effort.iterations).kept_model()
         return [copy.deepcopy(start) for start in copy.deepcopy(model).starts_from(best, records)]
@@ -73,8 +74,8 @@ def choose_start(
     With `train` the starts race. Without, they are compared as they are, and the algorithm that
     the user chose does all the training.
     """
-    train = train and sum(p.numel() for p in starts[0].parameters()) < limits.DENSE_PARAMETERS
-    race = Race(records, validation, settings, starts[0].long_memory)
+    train = train and _size(starts[0]) < limits.DENSE_PARAMETERS
+    race = Race(records, validation, settings, max(starts, key=_size))
     if settings.average > 1:
         if not train or len(starts) < settings.average:
             raise InputError(
@@ -104,15 +105,19 @@ class Race:
         records: Sequence[Data],
         validation: Sequence[Data],
         settings: Settings,
-        long_memory: bool,
+        model: Model,
         effort: Effort = _FULL,
     ) -> None:
         self.records, self.validation = records, validation
         self.settings, self.effort = settings, effort
-        self.part = records if long_memory else _excerpt(records, effort.samples)
-        self.validator = Validator(
-            validation if long_memory else _excerpt(validation, effort.samples), settings.warmup
-        )
+        self.part, held = records, validation
+        if not model.long_memory:
+            size = _size(model) + model.n_states
+            most = max(int(_MOST_WORK / size**2), 8 * size) // model.n_outputs + 500
+            self.part, held = (
+                _excerpt(each, effort.samples, most) for each in (records, validation)
+            )
+        self.validator = Validator(held, settings.warmup)
 
     def runner(self, model: Model, weight: float, validated: bool = True, **changes: Any) -> Runner:
         if self.part is not self.records:
@@ -171,9 +176,13 @@ class Race:
         return self.runner(model, weight)
 
 
-def _excerpt(records: Sequence[Data], samples: int) -> Sequence[Data]:
+def _size(model: Model) -> int:
+    return sum(parameter.numel() for parameter in model.parameters())
+
+
+def _excerpt(records: Sequence[Data], samples: int, most: int) -> Sequence[Data]:
     """A few long pieces, spread over the records: more samples, where the outputs are slow."""
-    if (total := sum(map(len, records))) <= 1.5 * samples:
+    if (total := sum(map(len, records))) <= 1.5 * min(samples, most):
         return records
     y, lag = max(records, key=len).y[:_MOST_SAMPLES], 1
     spread = np.ma.masked_invalid(y).var(axis=0).filled(0)
@@ -183,7 +192,7 @@ def _excerpt(records: Sequence[Data], samples: int) -> Sequence[Data]:
             break
         lag *= 2
         samples = max(samples, _SWINGS * lag)
-    if total <= 1.5 * samples:
+    if total <= 1.5 * (samples := min(samples, most)):
         return records
     length = samples // 4
     pieces = [r[start : start + length] for r in records for start in range(0, len(r), length)]

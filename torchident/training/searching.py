@@ -236,9 +236,7 @@ class _Contest:
 
     def _race(self, model: Model, effort: Effort) -> Race:
         train, held = self.scaled[model.long_memory]
-        return Race(
-            train, held, replace(self.settings, focus=model.focus), model.long_memory, effort
-        )
+        return Race(train, held, replace(self.settings, focus=model.focus), model, effort)
 
     def _scaled(self, records: list[Data]) -> list[Data]:
         return [self.calibration.scale(record) for record in records]
