@@ -291,7 +291,7 @@ def _without_zeros(
 ) -> Iterator[tuple[np.ndarray, Array, Array]]:
     """A chunk whole, or output by output where each depends on only a part of many columns."""
     if e.shape[1] > 1 and len(columns) > _MANY_COLUMNS and np.mean(rows[-1] != 0) < 0.6:
-        for output, used in enumerate(rows.any(axis=0)):
+        for output, used in enumerate(np.atleast_2d(rows.any(axis=0))):
             yield columns[used], e[:, output], rows[:, output, used]
     else:
         yield columns, e.ravel(), rows.reshape(e.size, -1)
