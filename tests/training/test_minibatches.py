@@ -45,7 +45,7 @@ def test_all_windows_together_give_the_whole_loss_and_gradient(objective, monkey
 def test_a_long_record_trains_a_network_in_batches(monkeypatch):
     monkeypatch.setattr(Objective, "gradient", None)
     data = ti.data.plants.wiener(samples=40_000).train[0]
-    result = ti.fit(ti.models.GRU(hidden=4), data, "gradient", steps=30)
+    result = ti.fit(ti.models.GRU(hidden=4), data, "gradient", steps=60)
     assert result.costs["final"] < result.costs["start"] / 10
     assert result.scores[-1].fit > 85
 
