@@ -11,7 +11,7 @@ from torchident.arrays import Array
 from torchident.models import GRU, LSTM, RNN, StateSpace
 from torchident.models.base import Model
 from torchident.models.ensemble import Ensemble
-from torchident.models.loops import tensors_of
+from torchident.models.loops import count_trained, tensors_of
 from torchident.scan.loop import flatten
 
 Z95 = 1.959964
@@ -39,7 +39,7 @@ def is_black_box(model: Model) -> bool:
 
 def directions(model: Model) -> tuple[Array, Array] | None:
     """The calibration's `deviations` and `blind`, if the fit computed them."""
-    c, count = model.calibration, sum(p.numel() for p in model.parameters() if p.requires_grad)
+    c, count = model.calibration, count_trained(model)
     if c.deviations is None or c.blind is None or len(c.deviations) != count:
         return None
     return c.deviations, c.blind

@@ -27,6 +27,7 @@ def main(arguments: Sequence[str]) -> int:
     from torchident.analysis.cells import percent
     from torchident.analysis.comparison import compare
     from torchident.cli.summary import print_table
+    from torchident.models.loops import count_trained
 
     classes = {path.rpartition(".")[2]: path for path in given.model_class}
     models = {run: saved.open_model(run, classes.get(_class_of(run))) for run in given.runs}
@@ -34,7 +35,7 @@ def main(arguments: Sequence[str]) -> int:
     standings, rows = compare(models, records, **options.scoring(given)), []
     for rank, each in enumerate(standings, start=1):
         model = models[each.name]
-        size = sum(p.numel() for p in model.parameters() if p.requires_grad)
+        size = count_trained(model)
         head = [rank, each.name, type(model).__name__, size, each.error]
         for s in each.scores:
             rows.append((*head, s.record, s.output, s.horizon, s.rmse, percent(s.fit)))

@@ -25,6 +25,10 @@ def tensors_of(module: nn.Module) -> dict[str, Tensor]:
     return dict(sorted(floats, key=lambda pair: not pair[1].requires_grad))
 
 
+def count_trained(module: nn.Module) -> int:
+    return sum(p.numel() for p in module.parameters() if p.requires_grad)
+
+
 class FreeRun(nn.Module):
     """Inputs to outputs, for a model of either kind."""
 

@@ -11,6 +11,7 @@ from torchident.analysis.scores import evaluate, relative_error, response
 from torchident.data.record import Data
 from torchident.layers.monomials import Monomials
 from torchident.models.base import Model
+from torchident.models.loops import count_trained
 from torchident.training.split import Split
 from torchident.training.validation import blended
 
@@ -52,7 +53,7 @@ class Entry:
 
     @property
     def size(self) -> int:
-        return sum(p.numel() for p in self.model.parameters() if p.requires_grad)
+        return count_trained(self.model)
 
     def row(self) -> dict[str, Any]:
         return {

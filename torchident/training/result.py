@@ -14,6 +14,7 @@ from torchident.analysis.uncertainty import Estimate, estimates
 from torchident.arrays import Array
 from torchident.data.record import Data
 from torchident.models.base import Model
+from torchident.models.loops import count_trained
 
 
 @dataclass
@@ -79,7 +80,7 @@ class Result:
             "model": type(self.model).__name__,
             "algo": self.algo,
             "seed": self.seed,
-            "parameters": sum(p.numel() for p in self.model.parameters() if p.requires_grad),
+            "parameters": count_trained(self.model),
             "stop_reason": self.stop_reason,
             "seconds": self.seconds,
             "steps": len(self.history) - 1,
