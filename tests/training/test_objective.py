@@ -101,3 +101,9 @@ def test_an_integrator_behind_a_map(kind):
     u, fresh = np.random.default_rng(0).standard_normal((2, 1000))
     model = ti.fit(kind(1, 1, degree=2, integrators=1), ti.Data(u, plant(u))).model
     np.testing.assert_allclose(model.simulate(fresh, plant(fresh)[:20]), plant(fresh), atol=1e-4)
+
+
+def test_a_model_with_nothing_to_train_is_refused():
+    fixed = type("Fixed", (ti.RecurrentModel,), {"step": lambda self, x, u: (x, u)})()
+    with pytest.raises(ti.InputError, match="no parameter to train"):
+        ti.fit(fixed, records())

@@ -112,7 +112,7 @@ class Race:
         self.settings, self.effort = settings, effort
         self.part, held = records, validation
         if not model.long_memory:
-            size = _size(model) + model.n_states
+            size = max(_size(model) + model.n_states, 1)
             most = max(int(_MOST_WORK / size**2), 8 * size) // model.n_outputs + 500
             self.part, held = (
                 _excerpt(each, effort.samples, most) for each in (records, validation)
