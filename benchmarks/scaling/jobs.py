@@ -26,6 +26,8 @@ MODELS: dict[str, Any] = {
     "rnn": ti.models.RNN,
     "gru": ti.models.GRU,
     "lstm": ti.models.LSTM,
+    "hysteresis": ti.models.Hysteresis,
+    "oscillator": ti.models.Oscillator,
     "state_space": ti.models.StateSpace,
     "tanks": ti.models.Tanks,
     "positioner": ti.models.Positioner,

@@ -100,6 +100,8 @@ def panels_of(model, record, monkeypatch):
     ("model", "title"),
     [
         (M.WienerHammerstein(), "Poles and zeros"),
+        (M.Hysteresis(), "Hysteresis"),
+        (M.Oscillator(), "Damping and friction"),
         (M.FractionalHammerstein(na=1, nb=1), "Step response"),
         (M.Volterra(memory=3), "Order 3, flattened"),
         (M.PWA(regions=2), "Regions"),

@@ -127,7 +127,7 @@ def run_equations(lines, u):
     signals = defaultdict(lambda: defaultdict(float), volts=defaultdict(float, enumerate(u)))
     code = compile("\n".join(lines), "equations", "exec")
     for t in range(len(u)):
-        signals.update(t=t, tanh=np.tanh)
+        signals.update(t=t, tanh=np.tanh, abs=abs, min=min, max=max)
         exec(code, {}, signals)
     return np.array([signals["speed"][t] for t in range(len(u))])
 
@@ -147,6 +147,12 @@ def offset_data():
         ("Wiener", {"nonlinearity": "mlp", "units": 3}),
         ("WienerHammerstein", {"branches": 2}),
         ("Volterra", {"memory": 3}),
+        ("Hysteresis", {}),
+        ("Oscillator", {}),
+        ("Oscillator", {"na": 1, "damper": 2, "drive": 2, "spring": 1, "hysteresis": True}),
+        ("Oscillator", {"spring": 0, "measures": "speed", "friction": False}),
+        ("Oscillator", {"spring": 1, "measures": "speed", "nk": 0}),
+        ("Oscillator", {"nb": 2, "nk": 0}),
     ],
 )
 def test_the_printed_equations_reproduce_the_model(name, options):

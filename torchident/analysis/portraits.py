@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from torchident.analysis import panels
 from torchident.analysis.canvas import Canvas, Picture
@@ -12,8 +13,9 @@ from torchident.arrays import Array
 from torchident.data.record import Data
 from torchident.estimate.terms import evaluate_terms
 from torchident.layers.linear_filter import LinearFilter
+from torchident.layers.play import Play
 from torchident.layers.static_maps import StaticMap
-from torchident.models import PWA, FractionalHammerstein, Volterra
+from torchident.models import PWA, FractionalHammerstein, Oscillator, Volterra
 from torchident.models.base import Model
 from torchident.models.block import BlockModel, response
 from torchident.models.loops import FreeRun, Loops
@@ -25,6 +27,7 @@ Panel = Callable[[Canvas], None]
 _SAMPLES = 4000  # of the training record that a picture is made from
 _CURVES = 4
 _KERNEL = 2_000_000  # entries
+_SWINGS = (1, 0, 1, 0.15, 0.85, 0.3, 0.7)  # of the range: a full loop, and smaller ones within it
 _STEP = 1500  # samples
 
 
@@ -32,7 +35,9 @@ def portrait(model: Model, record: Data) -> Picture:
     """`record` is one that the model was trained on."""
     head = record[:_SAMPLES]
     with torch.no_grad():
-        if isinstance(model, BlockModel):
+        if isinstance(model, Oscillator):
+            drawn, caption = _forces(model, head)
+        elif isinstance(model, BlockModel):
             drawn, caption = _blocks(model, head)
         elif isinstance(model, FractionalHammerstein):
             drawn, caption = _fractional(model)
@@ -60,6 +65,12 @@ def _blocks(model: BlockModel, record: Data) -> tuple[list[Panel], str]:
     for place, (name, block) in enumerate(blocks.items()):
         before, after = scales[place : place + 2]
         label = name.replace("_", " ").replace("in ", "input ").replace("out ", "output ")
+        if isinstance(block, Play):
+            low, high = c.scale_u(c.u_range)
+            x = low + (high - low) * np.interp(np.arange(241) / 40, range(7), _SWINGS)[:, None]
+            curves = x * before + c.u_offset, block.on_array(x) * after + c.u_offset
+            drawn.append(partial(panels.static_map, "Hysteresis", *curves, model.inputs, ()))
+            signal = block.on_array(signal)
         if isinstance(block, StaticMap):
             first, last = place == 0, place == len(blocks) - 1
             low, high = c.scale_u(c.u_range) if first else (signal.min(axis=0), signal.max(axis=0))
@@ -93,6 +104,27 @@ def _blocks(model: BlockModel, record: Data) -> tuple[list[Panel], str]:
         "The blocks as the equations give them; a map spans the range that training saw. Crosses "
         f"are poles and circles are zeros.{some}"
     )
+
+
+def _forces(model: Oscillator, record: Data) -> tuple[list[Panel], str]:
+    """Each mass moves alone, over the range of the states that training visited."""
+    body, c, units, n = model.body, model.calibration, model.units(), model.n_outputs
+    visited = np.outer([-1, 1], np.ones(model.n_states)) if c.states is None else c.states
+    states = visited[:, model.filter.n_states :]
+    span = torch.from_numpy(np.linspace(states.min(axis=0), states.max(axis=0), 400))
+    v, x = span[:, :n], span[:, n : 2 * n]
+
+    def curve(title: str, label: str, at: Tensor, force: Callable[[Tensor], Tensor]) -> Panel:
+        own = force(at.diag_embed()).diagonal(dim1=1, dim2=2) * units.force
+        shown = (at * getattr(units, label)).numpy()
+        shown += c.y_offset * (label == body.measures)
+        return partial(panels.static_map, title, shown, own.numpy(), [label] * (n == 1), ())
+
+    drawn = [curve("Damping and friction", "speed", v, lambda v: body.viscous(v) + body.rubbing(v))]
+    if body.K is not None:
+        drawn.append(curve("Spring", "position", x, body.elastic))
+    steps, caption = _steps(model, len(record))
+    return [*drawn, *steps], f"The forces on a unit of mass, as training saw them. {caption}"
 
 
 def _fractional(model: FractionalHammerstein) -> tuple[list[Panel], str]:

@@ -113,13 +113,15 @@ class Polynomial(StaticMap):
 
 
 class Spline(StaticMap):
-    """`units` cubic B-splines on even knots, continued by straight lines beyond the data."""
+    """`units` cubic B-splines on even knots, continued beyond the data by straight lines, which are
+    tangents unless it is `flat`."""
 
     span: Tensor
 
     def __init__(self, channels: int = 1, units: int = 12) -> None:
         super().__init__()
         self.n_outputs, self.units = channels, require_count("units", units, 4, limits.ORDER)
+        self.flat = False
         self.register_buffer("span", zeros(2, channels))
         self.values = nn.Parameter(zeros(channels, units))
         self.cover(np.array([[-3.0], [3.0]]))
@@ -140,6 +142,8 @@ class Spline(StaticMap):
         splines = pad((inside - torch.arange(-3, pieces, device=x.device)).relu() ** 3, (0, 4))
         for _ in range(4):
             splines = splines[..., :-1] - splines[..., 1:]
+        if self.flat:
+            return splines * (1 / 6)
         slope = z.new_tensor([-3.0, 0.0, 3.0])
         below, above = (z - inside).clamp(max=0) * slope, (z - inside).clamp(min=0) * slope
         return (splines + pad(below, (0, pieces)) + pad(above, (pieces, 0))) * (1 / 6)
@@ -159,11 +163,12 @@ class Spline(StaticMap):
         rows = zip(
             inputs, outputs, (self.span * in_scale).T, self.values * out_scale[:, None], strict=True
         )
-        return [
-            f"{at_lag(y)} = bspline({at_lag(x)}, {number(low)}, {number(high)}, "
-            f"[{', '.join(map(number, values))}])"
-            for x, y, (low, high), values in rows
-        ]
+        lines = []
+        for x, y, span, values in rows:
+            (low, high), listed = map(number, span), ", ".join(map(number, values))
+            at = f"min(max({at_lag(x)}, {low}), {high})" if self.flat else at_lag(x)
+            lines.append(f"{at_lag(y)} = bspline({at}, {low}, {high}, [{listed}])")
+        return lines
 
 
 class MLP(StaticMap):

@@ -5,8 +5,10 @@ from torchident.models.fractional_hammerstein import FractionalHammerstein
 from torchident.models.gated import GRU, LSTM
 from torchident.models.hammerstein import Hammerstein
 from torchident.models.hammerstein_wiener import HammersteinWiener
+from torchident.models.hysteresis import Hysteresis
 from torchident.models.linear import Linear
 from torchident.models.narx import NARX
+from torchident.models.oscillator import Oscillator
 from torchident.models.positioner import Positioner
 from torchident.models.pwa import PWA
 from torchident.models.rnn import RNN
@@ -26,7 +28,9 @@ __all__ = [
     "FractionalHammerstein",
     "Hammerstein",
     "HammersteinWiener",
+    "Hysteresis",
     "Linear",
+    "Oscillator",
     "Positioner",
     "StateSpace",
     "Tanks",

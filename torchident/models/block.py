@@ -1,6 +1,7 @@
 """Models that chain linear filters and static maps into one step."""
 
 from collections.abc import Sequence
+from itertools import chain
 
 import numpy as np
 import torch
@@ -12,7 +13,7 @@ from torchident.estimate.transfer_function import TransferFunctions, transfer_fu
 from torchident.layers.base import Block, assign, zeros
 from torchident.layers.linear_filter import LinearFilter
 from torchident.layers.static_maps import StaticMap
-from torchident.layers.text import at_lag, linear_combination, numbered
+from torchident.layers.text import at_lag, fresh_names, linear_combination, numbered
 from torchident.models.base import RecurrentModel
 
 
@@ -64,13 +65,11 @@ class BlockModel(RecurrentModel):
 
     def describe(self, inputs: list[str], outputs: list[str]) -> list[str]:
         blocks, scales, lines = list(self.blocks().values()), self.signal_scales(), []
-        taken = {name.rstrip("0123456789") for name in (*inputs, *outputs)}
-        letters = (x + "_" * (x in taken) for x in "xzs")
+        taken, letters = [*inputs, *outputs, *chain(*self.symbols())], iter("xzs")
         for place, block in enumerate(blocks):
-            results, count = outputs, block.n_outputs
+            results = outputs
             if place + 1 < len(blocks) or self.offset is not None:
-                letter = next(letters)
-                results = [letter + (str(i + 1) if count > 1 else "") for i in range(count)]
+                results = fresh_names(next(letters), block.n_outputs, taken)
             lines += block.equations(inputs, results, scales[place], scales[place + 1])
             inputs = results
         if self.offset is not None:

@@ -54,21 +54,31 @@ class Hammerstein(BlockModel):
 def input_map_starts(
     static: StaticMap, block: LinearFilter, records: Sequence[Data]
 ) -> Iterator[TransferFunctions]:
-    """Set the map and yield a filter to follow it, for each of a few starts.
-
-    Given the poles, the output is linear in the taps of each basis function. The best rank-one
-    approximation of those taps gives the map, and the linear model is then fitted again behind it.
-    """
+    """Set the map and yield a filter to follow it, for each of a few starts."""
     static.cover(np.concatenate([record.u for record in records]))
     parts = [Data(u, y) for u, y in excerpts(as_stretches(records))]
     features = [static.features(part.u) for part in parts]
+    weights = best_combination(features, block, parts)
+    static.set_weights(weights)
+    mapped = [p.replace(u=(f * weights).sum(-1)) for p, f in zip(parts, features, strict=True)]
+    yield from linear_starts(block, mapped)
+
+
+def best_combination(
+    features: Sequence[Array], block: LinearFilter, records: Sequence[Data]
+) -> Array:
+    """Weights (input, feature) for each record's features (time, input, feature).
+
+    Given the poles, the output is linear in the taps of each feature. The best rank-one
+    approximation of those taps gives the weights.
+    """
     bases = [_whitening(column) for column in np.concatenate(features).swapaxes(0, 1)]
     counts = [basis.shape[1] for basis in bases]
     expanded = [
-        part.replace(u=np.hstack([f[:, j] @ basis for j, basis in enumerate(bases)]), inputs=None)
-        for part, f in zip(parts, features, strict=True)
+        r.replace(u=np.hstack([f[:, j] @ basis for j, basis in enumerate(bases)]), inputs=None)
+        for r, f in zip(records, features, strict=True)
     ]
-    poles = linear_starts(block, parts)[0].a
+    poles = linear_starts(block, records)[0].a
     for _ in range(block.integrators):
         poles = np.array([np.convolve([1, *row], [1, -1])[1:] for row in poles])
     taps = fit_taps(expanded, poles, block.nb, np.repeat(block.nk, counts).tolist()).b
@@ -77,9 +87,7 @@ def input_map_starts(
         # Weigh the taps by what they do to the output: their sum matters most behind slow poles.
         responses = np.hstack([_impulse_responses(b, a) for b, a in zip(own, poles, strict=True)])
         weights.append(basis @ np.linalg.svd(responses, full_matrices=False)[0][:, 0])
-    static.set_weights(np.array(weights))
-    mapped = [p.replace(u=(f * weights).sum(-1)) for p, f in zip(parts, features, strict=True)]
-    yield from linear_starts(block, mapped)
+    return np.array(weights)
 
 
 def _whitening(features: Array) -> Array:

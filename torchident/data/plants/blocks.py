@@ -1,5 +1,7 @@
 """Example plants made of linear filters and polynomials."""
 
+import numpy as np
+
 from torchident.arrays import Array
 from torchident.data.dataset import Dataset
 from torchident.data.plants.experiment import experiment
@@ -52,6 +54,21 @@ def hammerstein_wiener(samples: int = 4000, noise: float = 0.1, seed: int = 0) -
 
     maps = {"in_g2": 0.3, "in_g3": -0.1, "out_g2": -0.2, "out_g3": 0.1}
     return experiment(plant, samples, noise, seed, truth=_FILTER | maps)
+
+
+def hysteresis(samples: int = 4000, noise: float = 0.02, seed: int = 0) -> Dataset:
+    """x = 0.3 u + 0.4 play(u, 0.4) + 0.3 play(u, 1),  y = G (x + 0.2 x^2) + v."""
+    shares, gaps = np.array([0.4, 0.3]), np.array([0.4, 1.0])
+
+    def plant(u: Array, v: Array) -> Array:
+        plays, x = np.zeros(2), np.empty(len(u))
+        for t, now in enumerate(u):
+            plays = np.minimum(np.maximum(plays, now - gaps), now + gaps)
+            x[t] = now + shares @ (plays - now)
+        return _g(x + 0.2 * x**2) + v
+
+    truth = {"share1": 0.4, "share2": 0.3, "gap1": 0.4, "gap2": 1.0, "g2": 0.2}
+    return experiment(plant, samples, noise, seed, truth=_FILTER | truth)
 
 
 def wiener_hammerstein(samples: int = 4000, noise: float = 0.05, seed: int = 0) -> Dataset:

@@ -40,6 +40,27 @@ def tanks(samples: int = 2000, noise: float = 0.02, seed: int = 0) -> Dataset:
     return experiment(plant, samples, noise, seed, truth=truth, excitation=_steps(0.8, 5, 40), dt=4)
 
 
+def oscillator(samples: int = 4000, noise: float = 0.005, seed: int = 0) -> Dataset:
+    """y'' = 40 u - 100 y - 200 y^3 - 3 y' - 4 tanh(y' / 0.05), sampled every 5 ms."""
+    truth = {"stiffness": 100.0, "spring_g3": 200.0, "damping": 3.0, "coulomb": 4.0}
+    h = 5e-3 / _SUBSTEPS
+
+    def plant(u: Array, v: Array) -> Array:
+        position, speed, y = 0.0, 0.0, []
+        for force in u.tolist():
+            y.append(position)
+            for _ in range(_SUBSTEPS):
+                spring = truth["stiffness"] * position + truth["spring_g3"] * position**3
+                friction = truth["damping"] * speed + truth["coulomb"] * math.tanh(speed / 0.05)
+                speed += h * (40 * force - spring - friction)
+                position += h * speed
+        return np.array(y) + v
+
+    return experiment(
+        plant, samples, noise, seed, truth=truth, excitation=_steps(-1, 1, 50), dt=5e-3
+    )
+
+
 def positioner(samples: int = 8000, noise: float = 1e-5, seed: int = 0) -> Dataset:
     """A carriage of 80 kg with viscous and Coulomb friction, sampled every millisecond."""
     truth, h = {"mass": 80.0, "viscous": 250.0, "coulomb": 15.0}, 1e-3 / _SUBSTEPS

@@ -1,0 +1,3 @@
+_target_: torchident.models.Hysteresis
+example:
+  data: {_target_: torchident.data.plants.hysteresis}
