@@ -77,3 +77,9 @@ def test_a_papers_algorithm_refuses_other_models(model, algo, tmp_path, capsys):
     assert f"{algo} trains only" in line
     assert "trains with gradient, lbfgs, lm, rls, pso, de, ga" in line
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("optimizer", [ti.optim.RLS, ti.optim.PSOI, ti.optim.GI, ti.optim.OAMRLS])
+def test_an_optimizer_class_that_needs_more_than_a_cost_is_refused(optimizer):
+    with pytest.raises(ti.InputError, match=f"needs a problem with `{optimizer.needs}`"):
+        ti.fit(ti.models.Wiener(), ti.data.plants.wiener(200).train, optimizer)

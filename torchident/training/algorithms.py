@@ -6,6 +6,7 @@ from torchident.models.base import Model
 from torchident.optim.base import FlatOptimizer
 from torchident.training import fractional, minibatches, pruning, pseudolinear, recursive
 from torchident.training.algorithm import Algorithm
+from torchident.training.objective import Objective
 
 # Where a name has several forms, a model gets the first that suits it.
 ALGORITHMS: dict[str, list[Algorithm]] = {
@@ -26,6 +27,11 @@ ALGORITHMS: dict[str, list[Algorithm]] = {
 def resolve(algo: str | type[FlatOptimizer] | None, model: Model) -> tuple[str, Algorithm]:
     """The algorithm of that name or class, unless it cannot train this model."""
     if isinstance(algo, type) and issubclass(algo, FlatOptimizer):
+        if not hasattr(Objective, algo.needs):
+            raise InputError(
+                f"{algo.__name__} needs a problem with `{algo.needs}`, which a fit builds only for "
+                f"an algorithm that is given by name: one of {', '.join(ALGORITHMS)}"
+            )
         return algo.__name__, Algorithm(algo)
     name = require_choice("algo", model.algorithm if algo is None else algo, list(ALGORITHMS))
     suitable = {
