@@ -20,6 +20,7 @@ CASES = [
     ("StateSpace", {"nonlinearity": "polynomial"}),
     ("Volterra", {"memory": 2, "max_terms": None}),
     ("PWA", {"regions": 3}),
+    ("Oscillator", {"damper": 4, "nonlinearity": "spline", "hysteresis": True}),
 ]
 
 
@@ -48,6 +49,13 @@ def test_an_ensemble(tmp_path):
     u, _ = map(as_if_fitted, members)
     expected = np.mean([member.simulate(u) for member in members], axis=0)
     assert_exports_give(expected, models.Ensemble(members), u, tmp_path)
+
+
+def test_a_median(tmp_path):
+    members = [models.Wiener(), models.RNN(), models.Linear()]
+    u, *_ = map(as_if_fitted, members)
+    expected = np.median([member.simulate(u) for member in members], axis=0)
+    assert_exports_give(expected, models.Ensemble(members, median=True), u, tmp_path)
 
 
 def test_a_physical_model(tmp_path):

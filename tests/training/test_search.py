@@ -8,6 +8,7 @@ import torchident as ti
 from torchident.cli import main
 from torchident.data import plants
 from torchident.estimate.saturation import sensor_limits
+from torchident.layers.base import assign
 from torchident.training import searching, structures
 from torchident.training.leaderboard import Entry, ranked
 from torchident.training.structures import LADDERS, Hints, Structure
@@ -59,7 +60,7 @@ def test_from_the_command_line_it_prints_the_leaderboard_and_saves_a_run(tmp_pat
 
 
 def test_every_family_enters_with_several_channels_and_missing_outputs(monkeypatch):
-    monkeypatch.setattr(searching._Contest, "_next_batch", lambda self, tried: [])
+    monkeypatch.setattr(searching.Frontier, "choose", lambda self, count: [])
     rng = np.random.default_rng(0)
     u = rng.standard_normal((400, 2))
     y = np.tanh(
@@ -104,6 +105,26 @@ def test_an_average_is_the_mean_of_its_members_and_survives_saving(tmp_path):
     np.testing.assert_allclose(
         ti.load(tmp_path).simulate(test, test.y[:20]), np.mean(members, axis=0), atol=1e-12
     )
+
+
+@pytest.mark.parametrize("count", [2, 3, 6, 7])
+def test_a_median_is_numpys_and_outlives_a_member_that_diverges(count, tmp_path):
+    members = [ti.models.StateSpace(1, nonlinearity="none") for _ in range(count)]
+    for member, gain in zip(members, np.random.default_rng(0).normal(size=count), strict=True):
+        assign(member.AB, [[-0.3, gain]])
+        member.calibration.error = np.ones(1)
+    u = np.sin(np.arange(2000.0))
+    runs = [member.simulate(u) for member in members]
+    ti.models.Ensemble(members, median=True).save(tmp_path / "model.pt")
+    median = ti.load(tmp_path)
+    np.testing.assert_allclose(median.simulate(u), np.median(runs, axis=0), atol=1e-12)
+
+    assign(median.members[0].AB, [[-4.0, 1.0]])
+    if count > 2:
+        assert np.abs(median.simulate(u)).max() <= np.abs(runs).max()
+    else:
+        with pytest.raises(ti.DivergenceError):
+            median.simulate(u)
 
 
 def test_saturation_is_told_from_quantisation():

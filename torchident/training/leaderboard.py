@@ -17,7 +17,8 @@ from torchident.training.validation import blended
 
 NEAR = 1.02  # errors within this factor count as equal
 _THRIFT, _MOST_THRIFT = 0.04, 1.08  # or within their sizes' ratio to this power, up to this factor
-_MEMBERS, _OF_A_FAMILY = 8, 4
+_MEMBERS, _OF_A_FAMILY = 8, 3
+_WIDER = 1.5  # than the resolution: a weak member hardly moves a median
 _COARSE = 1.3
 _EXACT = 1e-9
 _STRESS, _STRESSED = 1.3, 50_000  # times the inputs, and samples
@@ -111,7 +112,7 @@ def resolution(model: Model, validation: Sequence[Data], warmup: int) -> float:
 def worth_averaging(entries: Sequence[Entry], within: float) -> list[Entry]:
     """Those of the entries, sorted by error, that are near the best, with few of any one family.
 
-    A polynomial in feedback is left out: its divergence would take the whole mean with it.
+    A polynomial in feedback is left out: several of them could diverge together.
     """
     chosen: list[Entry] = []
     for entry in entries:
@@ -119,7 +120,7 @@ def worth_averaging(entries: Sequence[Entry], within: float) -> list[Entry]:
         alike = sum(type(other.model) is type(model) for other in chosen)
         polynomial = any(isinstance(part, Monomials) for part in model.modules())
         safe = entry.handicap == 1 and not model.long_memory and (model.transient or not polynomial)
-        if safe and alike < _OF_A_FAMILY and entry.error <= within * entries[0].error:
+        if safe and alike < _OF_A_FAMILY and entry.error <= _WIDER * within * entries[0].error:
             chosen.append(entry)
     return chosen[:_MEMBERS]
 

@@ -14,12 +14,14 @@ from torchident.data.record import Data
 from torchident.errors import InputError
 from torchident.models.base import Model
 from torchident.models.ensemble import Ensemble
+from torchident.models.loops import count_trained
 from torchident.scan.threads import all_of
 from torchident.training.runner import WEIGHTS, Runner
 from torchident.training.settings import Settings
 from torchident.training.validation import Validator
 
 _FIRST_ROUND = 6  # iterations; each later round is longer by as much, for half as many runners
+_HEAT = 4  # iterations in each of two qualifying rounds
 _SWINGS = 100  # times as long as the outputs take to change by their own size: the least excerpt
 _MOST_SAMPLES = 50_000
 _MOST_WORK = 5e8  # multiplications in a runner's J'J
@@ -31,6 +33,7 @@ class Effort(NamedTuple):
     samples: int = 16_000  # that a race trains on
     iterations: int = 20  # for each regularisation weight, and for a simpler model
     deadline: float = math.inf
+    finalists: int | None = None  # of starts of one size, the most that are validated
 
 
 _FULL = Effort()
@@ -74,8 +77,8 @@ def choose_start(
     With `train` the starts race. Without, they are compared as they are, and the algorithm that
     the user chose does all the training.
     """
-    train = train and _size(starts[0]) < limits.DENSE_PARAMETERS
-    race = Race(records, validation, settings, max(starts, key=_size))
+    train = train and count_trained(starts[0]) < limits.DENSE_PARAMETERS
+    race = Race(records, validation, settings, max(starts, key=count_trained))
     if settings.average > 1:
         if not train or len(starts) < settings.average:
             raise InputError(
@@ -112,7 +115,7 @@ class Race:
         self.settings, self.effort = settings, effort
         self.part, held = records, validation
         if not model.long_memory:
-            size = max(_size(model) + model.n_states, 1)
+            size = max(count_trained(model) + model.n_states, 1)
             most = max(int(_MOST_WORK / size**2), 8 * size) // model.n_outputs + 500
             self.part, held = (
                 _excerpt(each, effort.samples, most) for each in (records, validation)
@@ -133,6 +136,7 @@ class Race:
         automatic = regularization == "auto"
         first = WEIGHTS[0] if self.validator else _UNTRIED_WEIGHT
         weight = first if automatic else float(regularization)
+        starts = self._qualified(starts, weight)
         runners = all_of([partial(self._enter, start, weight) for start in starts])
         iterations = _FIRST_ROUND
         while len(runners) > places:
@@ -164,6 +168,18 @@ class Race:
             whole = whole.relaxed(self.effort.iterations)
         return whole.advance(iterations)
 
+    def _qualified(self, starts: list[Model], weight: float) -> list[Model]:
+        """The finalists, by their cost alone: validating takes as long as several iterations."""
+        most = self.effort.finalists
+        if most is None or len(starts) <= most + 1 or len(set(map(count_trained, starts))) > 1:
+            return starts
+        runners = [self.runner(start, weight, validated=False) for start in starts]
+        for count in (max(len(starts) // 2, most), most):
+            runners = sorted(
+                (runner.advance(_HEAT) for runner in runners), key=lambda runner: runner.merit
+            )[:count]
+        return [runner.kept_model() for runner in runners]
+
     def _enter(self, model: Model, weight: float) -> Runner:
         """A runner, first brought by easier costs to where its free run is finite and sensible."""
         if model.one_step_first and self.settings.focus == "simulation":
@@ -174,10 +190,6 @@ class Race:
         length = max(20, sum(map(len, self.part)) * model.n_states // 200)
         self.runner(model, weight, False, shooting=length).advance(15).kept_model()
         return self.runner(model, weight)
-
-
-def _size(model: Model) -> int:
-    return sum(parameter.numel() for parameter in model.parameters())
 
 
 def _excerpt(records: Sequence[Data], samples: int, most: int) -> Sequence[Data]:

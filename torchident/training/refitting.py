@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 from torchident.arrays import Array
 from torchident.data.record import Data
@@ -26,11 +27,12 @@ def refit(
     if isinstance(model, Ensemble):
         pairs = zip(model.members, model.penalties, strict=True)
         runners = all_of([partial(_refitted, *pair, records, settings) for pair in pairs])
-        members = [
+        members: Any = [
             old if new is None else new.kept_model()
             for old, new in zip(model.members, runners, strict=True)
         ]
-        joint = Objective(Ensemble(members, model.penalties), records, settings, weight)  # type: ignore[arg-type]
+        average = Ensemble(members, model.penalties, model.median)
+        joint = Objective(average, records, settings, weight)
         return joint, joint.start
     runner = _refitted(model, weight, records, settings)
     return None if runner is None else (runner.objective, runner.keeper.theta)

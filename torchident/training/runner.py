@@ -19,6 +19,7 @@ from torchident.training.validation import Keeper, Validator, calibrate
 WEIGHTS = (1e-4, 1e-5, 1e-6, 1e-7, 1e-8, 1e-10, 0.0)  # of regularisation, in the order tried
 _VALIDATE_EVERY = 4  # iterations
 _PATIENCE = 5  # validations
+_DOUBT_AGAIN = 3  # times less cost, after which the doubt of a warm-up is chosen anew
 
 
 class Runner:
@@ -36,6 +37,7 @@ class Runner:
         self.model, self.validator, self.deadline = model, validator or Validator([], 0), deadline
         self.objective = Objective(model, records, settings, weight)
         self.pace = 0.0  # seconds of the latest iteration but the first, which may compile
+        self._doubted_at = math.inf
         self._begin(self.objective.start)
 
     def _begin(self, theta: Array) -> None:
@@ -45,7 +47,9 @@ class Runner:
 
     def _offer(self, theta: Array, cost: float) -> None:
         cost = cost if math.isfinite(cost) else math.inf
-        self.keeper.offer(theta, cost, self.validator(self.objective, theta, cost))
+        thorough = cost < self._doubted_at / _DOUBT_AGAIN
+        self._doubted_at = cost if thorough else self._doubted_at
+        self.keeper.offer(theta, cost, self.validator(self.objective, theta, cost, thorough))
 
     @property
     def finished(self) -> bool:

@@ -21,10 +21,12 @@ from torchident.models.base import Model
 from torchident.models.calibration import Calibration
 from torchident.models.ensemble import Ensemble
 from torchident.models.linear import Linear
+from torchident.models.loops import count_trained
 from torchident.scan.threads import all_of, cores, serial_libraries
 from torchident.training import refitting
 from torchident.training.algorithms import resolve
 from torchident.training.fitting import fit
+from torchident.training.frontier import Frontier
 from torchident.training.leaderboard import (
     NEAR,
     Entry,
@@ -42,11 +44,13 @@ from torchident.training.split import Validation, split
 from torchident.training.structures import Hints, Structure, openings
 from torchident.training.trainer import Engine
 
-_EXPLORING, _FINISHING = 0.74, 0.97  # shares of the budget by which each phase ends
+_FINISHING = 0.97  # the share of the budget by which the leaders are to be trained and refitted
+_RESERVED = 0.08, 0.3  # the least and the most of it that exploring leaves for that
+_LEADERS, _FURTHER = 8, 60  # and how many it allows for, with how many iterations each
 _BATCH = 8  # structures that are tried between two looks at the ranking
-_STALE = 5  # batches in a row without progress, which end the exploring
+_STALE = 6  # batches in a row without progress, which end the exploring
 _PASSED_ON = ("refit", "test", "truth", "folder", "resume", "callbacks", "trainer")
-_TRIAL = Effort(samples=6000, iterations=12)
+_TRIAL = Effort(samples=6000, iterations=12, finalists=3)
 _MOST_WORK = 4e9  # multiplications in one J'J
 _LONGEST_WHOLE = 20_000  # samples, for a family that cannot train on excerpts
 
@@ -74,7 +78,7 @@ def search(
     Engine(passed_to_fit.get("trainer") or {}, *resolve("lm", Linear()))  # to refuse it at once
     with serial_libraries():
         contest = _Contest(as_records(data), validation, warmup, require_count("seed", seed))
-        contest.explore(began + _EXPLORING * budget)
+        contest.explore(began + _FINISHING * budget, budget)
         entries, weight = contest.finish(began + _FINISHING * budget)
     options: dict[str, Any] = {
         "focus": "simulation",
@@ -118,15 +122,19 @@ class _Contest:
         order = estimate_order(scaled, delays)
         self.hints = Hints(order, delays, len(train[0].outputs), bool(saturates))
 
-    def explore(self, deadline: float) -> None:
-        batch = list({structure.key: structure for structure in openings(self.hints)}.values())
-        tried, record, stale = set(), math.inf, 0
+    def explore(self, end: float, budget: float) -> None:
+        frontier, record, stale = Frontier(), math.inf, 0
+        batch = frontier.begin(openings(self.hints))
         while batch and stale < _STALE:
-            tried |= {structure.key for structure in batch}
+            needed = _FURTHER * sum(map(self._pace, self.trials[:_LEADERS])) / cores()
+            deadline = end - budget * float(np.clip(needed / budget, *_RESERVED))
             jobs = [
                 partial(self._try, s, deadline, len(self.trials) + i) for i, s in enumerate(batch)
             ]
-            self.trials += filter(None, all_of(jobs))
+            for structure, trial in zip(batch, all_of(jobs), strict=True):
+                result = (trial.entry.error, trial.entry.size) if trial else (math.inf, 0)
+                frontier.report(structure, *result)
+                self.trials += [trial] if trial else []
             self.trials.sort(key=lambda trial: trial.entry.error)
             if not self.trials:
                 raise DivergenceError("every model diverges on this data, or needs more of it")
@@ -134,26 +142,7 @@ class _Contest:
                 return
             least = self.trials[0].entry.error
             record, stale = (least, 0) if least * NEAR < record else (record, stale + 1)
-            batch = self._next_batch(tried)
-
-    def _next_batch(self, tried: set[str]) -> list[Structure]:
-        """Neighbours of the best trials. A family's turn comes later for each that it has had."""
-        batch: dict[str, Structure] = {}
-        turns = {trial.structure.family: 1.0 for trial in self.trials}
-        untried = {
-            i: [s for s in trial.structure.neighbours() if s.key not in tried]
-            for i, trial in enumerate(self.trials)
-        }
-
-        def priority(i: int) -> float:
-            structure, _, entry = self.trials[i]
-            return entry.error * entry.size**0.04 * turns[structure.family]
-
-        while len(batch) < _BATCH and (waiting := [i for i in untried if untried[i]]):
-            structure = untried[min(waiting, key=priority)].pop(0)
-            batch[structure.key] = structure
-            turns[structure.family] *= 1.12
-        return list(batch.values())
+            batch = frontier.choose(_BATCH)
 
     def _try(self, structure: Structure, deadline: float, number: int) -> _Trial | None:
         if number and time.perf_counter() > deadline:
@@ -162,8 +151,7 @@ class _Contest:
         try:
             model = structure.build()
             model.calibration = copy.copy(self.calibration)
-            size = sum(p.numel() for p in model.parameters())
-            if number and not self._affordable(size, model.long_memory):
+            if number and not self._affordable(count_trained(model), model.long_memory):
                 return None
             race = self._race(model, _TRIAL._replace(deadline=deadline))
             starts = draw_starts(model, race.records, 1, rng, race.effort)
@@ -206,7 +194,7 @@ class _Contest:
             return order, weights[order[0]]
         models: Any = [member.model for member in members]
         label = f"{len(models)} of {', '.join(dict.fromkeys(type(m).__name__ for m in models))}"
-        ensemble = Ensemble(models, [weights[member] for member in members])
+        ensemble = Ensemble(models, [weights[member] for member in members], median=True)
         mean = Entry.scored(ensemble, label, self.splits[False], self.settings.warmup)
         if average_wins(mean, members, order[0], within):
             return [mean, *order], max(*ensemble.penalties, 1e-12)
@@ -214,17 +202,17 @@ class _Contest:
 
     def _train_on(self, leaders: list[_Trial], deadline: float) -> list[Entry]:
         """As many as there is time for, with their refit still to come, on the whole records."""
-        paces = [
-            t.runner.pace * self.samples / sum(map(len, t.runner.objective.records))
-            for t in leaders
-        ]
-        refits = np.cumsum(paces) * refitting.ITERATIONS
+        refits = np.cumsum([self._pace(trial) for trial in leaders]) * refitting.ITERATIONS
         spare = (deadline - time.perf_counter()) * cores()
         count = max(1, int(np.searchsorted(2.5 * refits, spare)))
         share = max(spare - 1.6 * refits[count - 1], 0) / max(count, cores())
         finished = all_of([partial(self._finished, trial, share) for trial in leaders[:count]])
         self.trials = finished + [trial for trial in self.trials if trial not in leaders[:count]]
         return [trial.entry for trial in finished]
+
+    def _pace(self, trial: _Trial) -> float:
+        """Seconds for an iteration on the whole records."""
+        return trial.runner.pace * self.samples / sum(map(len, trial.runner.objective.records))
 
     def _finished(self, trial: _Trial, seconds: float) -> _Trial:
         model = trial.entry.model

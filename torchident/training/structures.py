@@ -1,9 +1,9 @@
 """The structures that a search tries: for each family, its options and the values they can take."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from itertools import islice
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 from torchident import models
 from torchident.models.base import Model
@@ -25,6 +25,19 @@ LADDERS: dict[type[Model], dict[str, Sequence[Any]]] = {
     models.HammersteinWiener: _FILTER | {"map": _MAPS},
     models.WienerHammerstein: _FILTER
     | {"order": _ORDERS[:5], "map": _MAPS, "branches": (None, 2, 3), "integrators": (0, 1)},
+    models.Hysteresis: {"plays": (1, 2, 4, 8)} | _FILTER | {"map": ({"degree": 1}, *_MAPS)},
+    models.Oscillator: {
+        "damper": (1, 4, 8, 16, 24),
+        "drive": (1, 2, 4, 8),
+        "spring": (0, 1, 3, 6),
+        "na": (0, 1, 2),
+        "hysteresis": (False, True),
+        "nb": (1, 2, 4),
+        "shift": _SHIFTS,
+        "nonlinearity": ("spline", "polynomial"),
+        "friction": (False, True),
+        "measures": ("position", "speed"),
+    },
     models.NARX: _FILTER | {"degree": (2, 3, 4, 5), "max_terms": (12, 24, 48, 80)},
     models.PWA: _FILTER,
     models.RNN: _FILTER
@@ -59,6 +72,14 @@ class Hints:
     delays: tuple[int, ...]
     n_outputs: int
     saturates: bool
+
+
+class Move(NamedTuple):
+    """One rung up (`way` is 1) or down (-1)."""
+
+    family: type[Model]
+    ladder: str
+    way: int
 
 
 @dataclass(frozen=True)
@@ -102,7 +123,7 @@ class Structure:
                 del options["hidden"]
         return {name: value for name, value in options.items() if value is not None}
 
-    @property
+    @cached_property
     def key(self) -> str:
         """Equal for structures that give the same fit."""
         random = "hidden" in self.options
@@ -112,16 +133,20 @@ class Structure:
         channels = {"n_inputs": len(self.hints.delays), "n_outputs": self.hints.n_outputs}
         return self.family(**self.options, **channels)
 
-    def neighbours(self) -> Iterator["Structure"]:
+    @cached_property
+    def neighbours(self) -> list[tuple[Move, "Structure"]]:
         """On each ladder, the next rung up that makes a difference; then the next one down."""
-        for move in (1, -1):
-            for i, rungs in enumerate(LADDERS[self.family].values()):
-                further = range(self.places[i] + move, len(rungs) if move > 0 else -1, move)
+        found = []
+        for way in (1, -1):
+            for i, (name, rungs) in enumerate(LADDERS[self.family].items()):
+                further = range(self.places[i] + way, len(rungs) if way > 0 else -1, way)
                 moved = (
                     replace(self, places=(*self.places[:i], to, *self.places[i + 1 :]))
                     for to in further
                 )
-                yield from islice((other for other in moved if other.key != self.key), 1)
+                if other := next((other for other in moved if other.key != self.key), None):
+                    found.append((Move(self.family, name, way), other))
+        return found
 
 
 def _shifted(delay: int, shift: int | str) -> int:
@@ -152,6 +177,13 @@ def openings(hints: Hints) -> list[Structure]:
         ),
         (models.HammersteinWiener, {"order": min(n, 3), "map": spline}),
         (models.WienerHammerstein, {"order": min(n, 3), "spare": 1, "shift": -2, "map": spline}),
+        (models.Oscillator, {"spring": 3, "drive": 2, "na": 1, "friction": True, "shift": short}),
+        (
+            models.Oscillator,
+            {"spring": 3, "damper": 4, "drive": 2, "friction": True, "hysteresis": True},
+        ),
+        (models.Oscillator, {"damper": 8, "friction": True, "shift": short}),
+        (models.Hysteresis, {"plays": 4, "order": min(n, 3), "spare": 1, "map": cubic}),
         (models.GRU, {"hidden": 5}),
         (
             models.StateSpace,

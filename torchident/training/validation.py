@@ -21,14 +21,18 @@ _LOOKED_AT = 4096  # samples of a record, at most, that calibrate a model
 _PROGRESS = 1e-3
 
 
-def calibrate(objective: Objective, theta: Array) -> None:
-    """Give the model these parameters, and what state estimation needs to know of their run."""
+def calibrate(objective: Objective, theta: Array, thorough: bool = True) -> None:
+    """Give the model these parameters, and what state estimation needs to know of their run.
+
+    Unless `thorough`, its doubt stays as it was: that changes slowly, and takes long to choose.
+    """
     objective.assign(theta)
     model, c, visits = objective.model, objective.model.calibration, objective.visited(theta)
     c.states = np.array([state for state, _ in visits]) if visits else None
     with np.errstate(all="ignore"):
         c.error = np.fmin(_free_run_error(objective, theta), c.y_spread)
-        if visits and isinstance(objective.cell, CompiledCell) and not isinstance(model, Ensemble):
+        single = isinstance(objective.cell, CompiledCell) and not isinstance(model, Ensemble)
+        if thorough and visits and single:
             ahead = min(max(objective.count // 8, 256), _LOOKED_AT)
             trials = [Visit(x, *signals(rest[:ahead], model.n_inputs)) for x, rest in visits[::12]]
             c.doubt = choose_doubt(model, objective.free_run, trials, objective.settings.warmup)
@@ -66,11 +70,13 @@ class Validator:
     def __bool__(self) -> bool:
         return self.count > 0
 
-    def __call__(self, objective: Objective, theta: Array, cost: float) -> Errors:
+    def __call__(
+        self, objective: Objective, theta: Array, cost: float, thorough: bool = True
+    ) -> Errors:
         """Without records, both errors are the cost. With them, it leaves the model at theta."""
         if not self or cost == math.inf:
             return Errors(cost, cost)
-        calibrate(objective, theta)
+        calibrate(objective, theta, thorough)
         training = cost - float(objective.penalty(theta))
         if len(theta) > objective.n_free:
             training = self.error(
