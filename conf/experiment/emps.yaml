@@ -1,8 +1,9 @@
 # @package _global_
-# The structure was chosen on the last quarter and the last half of the training record.
+# Chosen by training on each half of the training record and scoring on the other: the smallest
+# structure within 1.5 times the best. The spline is fine enough to stand in for Coulomb friction.
 defaults:
-  - override /model: state_space
+  - override /model: oscillator
   - override /data: emps
 
-model: {na: 2, nonlinearity: polynomial, degree: 5, linear_input: true, linear_output: true}
+model: {spring: 0, damper: 20, nonlinearity: spline, friction: false}
 fit: {refit: true}
