@@ -1,7 +1,7 @@
 """An average of several models, which errs less than any one where the data is scarce."""
 
-import copy
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -38,7 +38,7 @@ class Ensemble(RecurrentModel):
         self.members, self.penalties = list(members), list(penalties) or [0.0] * len(members)
         self.parts = nn.ModuleList(members)
         self.scaled, self.median = first.scaled, median
-        self.calibration = copy.copy(first.calibration)
+        self.calibration = replace(first.calibration, states=None)
 
     def step(self, x: Tensor, u: Tensor) -> tuple[Tensor, Tensor]:
         states = x.split([member.n_states for member in self.members], -1)

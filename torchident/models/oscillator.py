@@ -137,8 +137,9 @@ class Oscillator(BlockModel):
         if self.body.measures == "speed":
             position, speed = seen.position.std(axis=0) + 1e-9, position
         assign(self.body.pace, [speed / position, acceleration / speed])
-        units = (1, position, speed, acceleration)
-        return Motion(*[signal / unit for signal, unit in zip(seen, units, strict=True)])
+        return Motion(
+            seen.u, seen.position / position, seen.speed / speed, seen.acceleration / acceleration
+        )
 
     def _fit_forces(self, seen: Motion, width: float, straight: bool = False) -> Array:
         """Set the body by least squares, and return the gains (output, input). A `straight` one

@@ -21,6 +21,7 @@ from torchident.training.board import Board
 from torchident.training.covariance import covariance
 from torchident.training.objective import Objective
 from torchident.training.result import Result
+from torchident.training.stress import has_polynomial_feedback, is_fragile
 
 MOST_PARAMETERS = 500  # whose covariance a model keeps
 _WHOLE_JACOBIAN = 30_000_000  # values, where it does not come in chunks
@@ -39,6 +40,11 @@ def assess(
     if result.criteria and (found := _covariance(objective, theta, residuals)):
         c.deviations, c.blind = found
     _caution(result, excitation(splits["train"]), natural_size(theta[:n], model))
+    if has_polynomial_feedback(model) and is_fragile(model, splits["train"]):
+        result.cautions.append(
+            "this polynomial diverges on inputs like the training ones but 30% larger: lower its "
+            "degree, or use a network or a spline"
+        )
 
 
 def _covariance(

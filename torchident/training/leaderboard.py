@@ -9,10 +9,10 @@ import numpy as np
 
 from torchident.analysis.scores import evaluate, relative_error, response
 from torchident.data.record import Data
-from torchident.layers.monomials import Monomials
 from torchident.models.base import Model
 from torchident.models.loops import count_trained
 from torchident.training.split import Split
+from torchident.training.stress import has_polynomial_feedback, is_fragile
 from torchident.training.validation import blended
 
 NEAR = 1.02  # errors within this factor count as equal
@@ -21,7 +21,6 @@ _MEMBERS, _OF_A_FAMILY = 8, 3
 _WIDER = 1.5  # than the resolution: a weak member hardly moves a median
 _COARSE = 1.3
 _EXACT = 1e-9
-_STRESS, _STRESSED = 1.3, 50_000  # times the inputs, and samples
 
 
 @dataclass(eq=False)
@@ -44,7 +43,7 @@ class Entry:
         parts = (data.train, data.validation)
         errors = [relative_error(evaluate(model, part, warmup=warmup), spreads) for part in parts]
         entry = cls(model, label, *[error if error < 1e100 else math.inf for error in errors])
-        if entry.error < math.inf and _is_fragile(model, data.train, warmup):
+        if entry.error < math.inf and is_fragile(model, data.train):
             entry.handicap = resolution(model, data.validation, warmup)
         return entry
 
@@ -65,16 +64,6 @@ class Entry:
             "training error": self.training,
             "fragile": self.handicap > 1,
         }
-
-
-def _is_fragile(model: Model, records: Sequence[Data], warmup: int) -> bool:
-    if model.long_memory:
-        return False
-    record = max(records, key=len)[:_STRESSED]
-    level = record.u.mean(axis=0)
-    y = response(model, record.replace(u=level + _STRESS * (record.u - level)), warmup)[0]
-    c = model.calibration
-    return not (np.abs(y - c.y_offset) < 100 * c.y_spread).all()
 
 
 def ranked(entries: Sequence[Entry]) -> list[Entry]:
@@ -118,8 +107,7 @@ def worth_averaging(entries: Sequence[Entry], within: float) -> list[Entry]:
     for entry in entries:
         model = entry.model
         alike = sum(type(other.model) is type(model) for other in chosen)
-        polynomial = any(isinstance(part, Monomials) for part in model.modules())
-        safe = entry.handicap == 1 and not model.long_memory and (model.transient or not polynomial)
+        safe = entry.handicap == 1 and not (model.long_memory or has_polynomial_feedback(model))
         if safe and alike < _OF_A_FAMILY and entry.error <= _WIDER * within * entries[0].error:
             chosen.append(entry)
     return chosen[:_MEMBERS]

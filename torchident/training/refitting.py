@@ -45,8 +45,5 @@ def _refitted(
     validator = Validator(records, settings.warmup)
     runner = Runner(copy.deepcopy(model), records, settings, weight, validator).advance(ITERATIONS)
     before = Objective(model, records, settings)
-    return (
-        runner
-        if runner.keeper.error <= validator.error(before, before.start) * validator.slack
-        else None
-    )
+    error = validator.error(before, before.start) * validator.handicap(before)
+    return runner if runner.keeper.error <= error * validator.slack else None

@@ -15,10 +15,12 @@ from torchident.models.loops import signals, stream
 from torchident.models.state import Visit, choose_doubt, estimate_state
 from torchident.scan.compiled import CompiledCell
 from torchident.training.objective import Objective
+from torchident.training.stress import has_polynomial_feedback, runs_off, stressing_input
 
 _EXACT = 1e-20  # a mean square below which errors differ only by rounding
 _LOOKED_AT = 4096  # samples of a record, at most, that calibrate a model
 _PROGRESS = 1e-3
+_FRAGILE = 4.0  # times the mean square, for a polynomial that may diverge on the next record
 
 
 def calibrate(objective: Objective, theta: Array, thorough: bool = True) -> None:
@@ -56,6 +58,7 @@ class Errors(NamedTuple):
 
     validation: float
     training: float
+    handicap: float = 1.0
 
 
 class Validator:
@@ -64,6 +67,7 @@ class Validator:
 
     def __init__(self, records: Sequence[Data], warmup: int) -> None:
         self.warmup = warmup
+        self._stress: Array | None = None
         self.streams = [stream(record.u, record.y) for record in records]
         self.count = sum(int((~np.isnan(r.y[warmup_of(r, warmup) :])).sum()) for r in records)
 
@@ -82,7 +86,15 @@ class Validator:
             training = self.error(
                 objective, theta, [window.stream for window in objective.some_windows]
             )
-        return Errors(self.error(objective, theta), training)
+        return Errors(self.error(objective, theta), training, self.handicap(objective))
+
+    def handicap(self, objective: Objective) -> float:
+        """What the calibrated model must win by. Validation data is too short to show that."""
+        if not has_polynomial_feedback(objective.model):
+            return 1.0
+        if self._stress is None:
+            self._stress = stressing_input(objective.records)
+        return _FRAGILE if runs_off(objective.model, objective.free_run, self._stress) else 1.0
 
     def error(self, objective: Objective, theta: Array, streams: Sequence[Array] = ()) -> float:
         """On its records or other streams, for a model that is calibrated at theta."""
@@ -126,7 +138,8 @@ class Keeper:
     waited: int = 0  # steps that lowered the cost but not the blended error
 
     def offer(self, theta: Array, cost: float, errors: Errors) -> None:
-        error, first = blended(*errors), self.least_error == math.inf
+        error = blended(errors.validation, errors.training) * errors.handicap
+        first = self.least_error == math.inf
         if first or error < self.least_error * (1 - _PROGRESS):
             self.waited = 0
         elif cost < self.least_cost:
