@@ -9,13 +9,11 @@ HINTS = Hints(order=2, delays=(1,), n_outputs=1, saturates=False)
 
 
 def climb(error_of, families, trials):
-    frontier, tried = Frontier(), []
-    batch = frontier.begin(Structure.near(family, HINTS, order=2) for family in families)
-    while batch and len(tried) < trials:
+    frontier, tried = Frontier(Structure.near(family, HINTS, order=2) for family in families), []
+    while len(tried) < trials and (batch := frontier.choose(2)):
         for structure in batch:
             frontier.report(structure, error_of(structure), 10)
         tried += batch
-        batch = frontier.choose(2)
     return tried
 
 

@@ -60,7 +60,7 @@ def test_from_the_command_line_it_prints_the_leaderboard_and_saves_a_run(tmp_pat
 
 
 def test_every_family_enters_with_several_channels_and_missing_outputs(monkeypatch):
-    monkeypatch.setattr(searching.Frontier, "choose", lambda self, count: [])
+    monkeypatch.setattr(searching.Frontier, "_neighbours", lambda self, count: [])
     rng = np.random.default_rng(0)
     u = rng.standard_normal((400, 2))
     y = np.tanh(

@@ -8,6 +8,7 @@ from torchident.models import NARX, PWA, FractionalHammerstein, HammersteinWiene
 from torchident.training.structures import Move, Structure
 
 _FAIRNESS = 0.6  # a family with k times the error gets k ** (-1 / this) times the work
+_FIRST_OPENINGS = 11
 _THRIFT = 0.04  # power of the size
 _HOPE = 0.9  # the factor on the error that a move promises before it has been tried
 _BEST_CASE, _WORST_CASE = 0.7, 1.5
@@ -24,18 +25,14 @@ class Frontier:
     and the leader does not use all the time on redraws.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, openings: Iterable[Structure]) -> None:
+        distinct = {structure.key: structure for structure in openings}
+        self.openings, self.offered = list(distinct.values()), set(distinct)
         self.errors: dict[Structure, float] = {}
         self.sizes: dict[Structure, int] = {}
-        self.offered: set[str] = set()
         self.origins: dict[Structure, tuple[Structure, Move]] = {}
         self.effects: dict[Move, float] = {}
         self.work: Counter[type] = Counter()
-
-    def begin(self, openings: Iterable[Structure]) -> list[Structure]:
-        distinct = {structure.key: structure for structure in openings}
-        self.offered |= set(distinct)
-        return list(distinct.values())
 
     def report(self, structure: Structure, error: float, size: int) -> None:
         """An infinite error is that of a trial that failed."""
@@ -47,6 +44,13 @@ class Frontier:
             self.effects[move] = min(max(error / self.errors[parent], _BEST_CASE), _WORST_CASE)
 
     def choose(self, count: int) -> list[Structure]:
+        """The likeliest openings first. The rest share their batches with neighbours, because on a
+        long record they alone would take most of the time."""
+        taken = count // 2 if self.errors else _FIRST_OPENINGS
+        opened, self.openings = self.openings[:taken], self.openings[taken:]
+        return self._neighbours(count - len(opened)) + opened
+
+    def _neighbours(self, count: int) -> list[Structure]:
         waiting = [(p, move, s) for p in self.errors for move, s in p.neighbours]
         work, chosen = self.work.copy(), list[Structure]()
 

@@ -123,11 +123,9 @@ class _Contest:
         self.hints = Hints(order, delays, len(train[0].outputs), bool(saturates))
 
     def explore(self, end: float, budget: float) -> None:
-        frontier, record, stale = Frontier(), math.inf, 0
-        batch = frontier.begin(openings(self.hints))
-        while batch and stale < _STALE:
-            needed = _FURTHER * sum(map(self._pace, self.trials[:_LEADERS])) / cores()
-            deadline = end - budget * float(np.clip(needed / budget, *_RESERVED))
+        frontier, record, stale = Frontier(openings(self.hints)), math.inf, 0
+        while (stale < _STALE or frontier.openings) and (batch := frontier.choose(_BATCH)):
+            deadline = end - budget * float(np.clip(self._needed() / budget, *_RESERVED))
             jobs = [
                 partial(self._try, s, deadline, len(self.trials) + i) for i, s in enumerate(batch)
             ]
@@ -136,13 +134,17 @@ class _Contest:
                 frontier.report(structure, *result)
                 self.trials += [trial] if trial else []
             self.trials.sort(key=lambda trial: trial.entry.error)
-            if not self.trials:
-                raise DivergenceError("every model diverges on this data, or needs more of it")
             if time.perf_counter() > deadline:
-                return
-            least = self.trials[0].entry.error
+                break
+            least = self.trials[0].entry.error if self.trials else math.inf
             record, stale = (least, 0) if least * NEAR < record else (record, stale + 1)
-            batch = frontier.choose(_BATCH)
+        if not self.trials:
+            raise DivergenceError("every model diverges on this data, or needs more of it")
+
+    def _needed(self) -> float:
+        """Seconds to train the present leaders on."""
+        near = [t for t in self.trials if t.entry.error < 3 * self.trials[0].entry.error]
+        return _FURTHER * sum(map(self._pace, near[:_LEADERS])) / min(cores(), len(near) or 1)
 
     def _try(self, structure: Structure, deadline: float, number: int) -> _Trial | None:
         if number and time.perf_counter() > deadline:

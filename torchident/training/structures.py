@@ -13,6 +13,7 @@ _SPLINES = [{"nonlinearity": "spline", "units": units} for units in (6, 10, 16, 
 _MAPS = ({"degree": 2}, {"degree": 3}, *_SPLINES)
 _SHIFTS = ("zero", "one", "half", -2, -1, 0, 1, 2, 4)
 _FILTER: dict[str, Sequence[Any]] = {"order": _ORDERS, "spare": (0, 1, 3, 8), "shift": _SHIFTS}
+_CURVES = ("spring", "damper", "drive")
 _DRAWS = tuple(range(12))
 
 # A search moves one rung at a time on one of a family's ladders. `order` sets na and nb, `spare`
@@ -121,6 +122,8 @@ class Structure:
             options["saturation"] = self.hints.saturates
             if "degree" in options:
                 del options["hidden"]
+        if self.family is models.Oscillator and all(options[name] < 2 for name in _CURVES):
+            del options["nonlinearity"]
         return {name: value for name, value in options.items() if value is not None}
 
     @cached_property
@@ -157,51 +160,36 @@ def _shifted(delay: int, shift: int | str) -> int:
 
 
 def openings(hints: Hints) -> list[Structure]:
-    """One or two structures of each family, the quickest and the likeliest first."""
+    """One or a few structures of each family, the quickest and the likeliest first."""
     n, cubic, spline = max(hints.order, 2), _MAPS[1], _SPLINES[1]
     states, part = min(n + hints.n_outputs - 1, 8), LADDERS[models.StateSpace]["part"]
     short = "one" if max(hints.delays) > 2 else 0
+    network = {"hidden": 12, "part": part[3], "linear_output": True}
+    polynomial = {"part": part[1], "linear_output": True, "linear_input": True}
+    mass = {"spring": 3, "drive": 2, "friction": True}
     wanted: list[tuple[type[Model], dict[str, Any]]] = [
         (models.Linear, {"order": hints.order}),
         (models.Wiener, {"order": n, "map": cubic}),
         (models.Hammerstein, {"order": n, "map": cubic}),
         (models.StateSpace, {"na": states, "hidden": 8, "part": part[2]}),
-        (
-            models.StateSpace,
-            {"na": 2, "hidden": 12, "part": part[3], "linear_output": True, "shift": short},
-        ),
         (models.NARX, {"order": min(n + 2, 4), "spare": 3, "degree": 3, "max_terms": 48}),
-        (
-            models.StateSpace,
-            {"na": min(states, 3), "hidden": 12, "part": part[3], "linear_output": True},
-        ),
-        (models.HammersteinWiener, {"order": min(n, 3), "map": spline}),
+        (models.GRU, {"hidden": 5}),
+        (models.StateSpace, network | {"na": 2, "shift": short}),
         (models.WienerHammerstein, {"order": min(n, 3), "spare": 1, "shift": -2, "map": spline}),
-        (models.Oscillator, {"spring": 3, "drive": 2, "na": 1, "friction": True, "shift": short}),
-        (
-            models.Oscillator,
-            {"spring": 3, "damper": 4, "drive": 2, "friction": True, "hysteresis": True},
-        ),
+        (models.Oscillator, mass | {"na": 1, "shift": short}),
         (models.Oscillator, {"damper": 8, "friction": True, "shift": short}),
         (models.Hysteresis, {"plays": 4, "order": min(n, 3), "spare": 1, "map": cubic}),
-        (models.GRU, {"hidden": 5}),
-        (
-            models.StateSpace,
-            {"na": 3, "part": part[1], "linear_output": True, "linear_input": True},
-        ),
-        (
-            models.StateSpace,
-            {"na": 2, "part": part[1], "linear_output": True, "linear_input": True, "shift": short},
-        ),
-        (models.RNN, {"order": min(n, 4), "hidden": (10, 10)}),
-        (
-            models.StateSpace,
-            {"na": 2, "hidden": 8, "part": part[4], "linear_output": True, "shift": short},
-        ),
-        (models.Linear, {"order": max(hints.order - 1, 1), "spare": 1, "integrators": 1}),
-        (models.StateSpace, {"na": 3, "part": part[1], "linear_output": True}),
+        (models.StateSpace, network | {"na": min(states, 3)}),
+        (models.HammersteinWiener, {"order": min(n, 3), "map": spline}),
+        (models.StateSpace, polynomial | {"na": 3}),
         (models.Volterra, {"memory": 10, "degree": {"order": 3}}),
+        (models.Oscillator, mass | {"damper": 4, "hysteresis": True}),
+        (models.StateSpace, network | {"na": 2, "hidden": 8, "part": part[4], "shift": short}),
+        (models.StateSpace, polynomial | {"na": 2, "shift": short}),
+        (models.Linear, {"order": max(hints.order - 1, 1), "spare": 1, "integrators": 1}),
+        (models.RNN, {"order": min(n, 4), "hidden": (10, 10)}),
         (models.PWA, {"order": 2}),
+        (models.StateSpace, polynomial | {"na": 3, "linear_input": False}),
         (models.FractionalHammerstein, {"order": 2, "degree": 3}),
     ]
     return [Structure.near(family, hints, **rungs) for family, rungs in wanted]
