@@ -36,7 +36,7 @@ class Task(NamedTuple):
     peers: dict[str, dict[str, Any]]
 
 
-_GENERAL: dict[str, dict[str, Any]] = {
+GENERAL: dict[str, dict[str, Any]] = {
     "dynoNet": {"iterations": 2000, "order": 3, "channels": 2},
     "jax-sysid": {"iterations": 1000, "order": 4, "hidden": 8},
     "SysIdentPy": {"lags": 5, "degree": 2, "terms": 15},
@@ -67,17 +67,17 @@ TASKS = {
         ["cascaded_tanks", "cascaded_tanks_physical"],
         {
             "jax-sysid": {"iterations": 2000, "order": 2, "hidden": 8},
-            "SysIdentPy": _GENERAL["SysIdentPy"],
+            "SysIdentPy": GENERAL["SysIdentPy"],
         },
     ),
     "emps": Task(
         "mm",
         1e3,
         ["emps", "emps_physical"],
-        _GENERAL | {"dynoNet": {"iterations": 2000, "order": 3, "channels": 8, "integrator": True}},
+        GENERAL | {"dynoNet": {"iterations": 2000, "order": 3, "channels": 8, "integrator": True}},
     ),
-    "cstr": Task("mol/l and K", 1, [], _GENERAL),
-    "drone": Task("degrees", 1, [], _GENERAL),
+    "cstr": Task("mol/l and K", 1, [], GENERAL),
+    "drone": Task("degrees", 1, [], GENERAL),
 }
 FILES: dict[str, tuple[str, dict[str, Any]]] = {
     "cstr": ("cstr.dat", {"inputs": [1], "outputs": [2, 3], "time": 0}),

@@ -12,6 +12,7 @@ from torchident.errors import InputError, TorchidentWarning
 
 TABLES = {
     "accuracy": "benchmarks.accuracy",
+    "rigs": "benchmarks.rigs.table",
     "speed": "benchmarks.speed.table",
     "scaling": "benchmarks.scaling.table",
 }

@@ -1,0 +1,1 @@
+"""The search beside the peers, on simulated rigs of the kinds that engineers bring."""
