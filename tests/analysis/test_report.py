@@ -117,6 +117,25 @@ def test_each_family_has_its_picture(model, title, monkeypatch):
     assert panels_of(fitted, record, monkeypatch)[title].has_data()
 
 
+@pytest.mark.parametrize("family", sorted(set(M.__all__) - {"Ensemble", "Positioner", "Tanks"}))
+def test_a_picture_with_more_inputs_than_outputs(family, monkeypatch):
+    u = np.random.default_rng(0).standard_normal((300, 3))
+    record = ti.Data(u + 9, np.tanh(np.roll(u[:, :2] + u[:, 2:], 1, axis=0)))
+    small = {"Volterra": {"memory": 2}, "PWA": {"regions": 2}, "NARX": {"degree": 2}}
+    model = getattr(M, family)(n_inputs=3, n_outputs=2, **small.get(family, {}))
+    fitted = ti.fit(model, record, "lbfgs", steps=0, regularization=1e-6).model
+    assert all(axes.has_data() for axes in panels_of(fitted, record, monkeypatch).values())
+
+
+def test_the_forces_are_the_plants_own(monkeypatch):
+    record = PLANTS.oscillator(samples=2000).train[0]
+    drawn = panels_of(ti.fit(M.Oscillator(), record).model, record, monkeypatch)
+    x, spring = drawn["Spring"].lines[0].get_data()
+    np.testing.assert_allclose(spring, 100 * x + 200 * x**3, atol=1)
+    v, friction = drawn["Damping and friction"].lines[0].get_data()
+    np.testing.assert_allclose(friction, 3 * v + 4 * np.tanh(v / 0.05), atol=0.8)
+
+
 def test_the_map_and_the_gain_are_the_plants_own(monkeypatch):
     record = PLANTS.wiener(samples=600, noise=0).train[0].replace(dt=0.01)
     drawn = panels_of(ti.fit(M.Wiener(), record).model, record, monkeypatch)

@@ -75,7 +75,8 @@ def _blocks(model: BlockModel, record: Data) -> tuple[list[Panel], str]:
             first, last = place == 0, place == len(blocks) - 1
             low, high = c.scale_u(c.u_range) if first else (signal.min(axis=0), signal.max(axis=0))
             x = np.linspace(low, high, 100)
-            curves = x * before + first * c.u_offset, block.on_array(x) * after + last * c.y_offset
+            offsets = c.u_offset if first else 0, c.y_offset if last else 0
+            curves = x * before + offsets[0], block.on_array(x) * after + offsets[1]
             names = model.inputs if first else (), model.outputs if last else ()
             title = "Static map" if name == "map" else label.capitalize()
             drawn.append(partial(panels.static_map, title, *curves, *names))
