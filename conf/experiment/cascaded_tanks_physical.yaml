@@ -1,7 +1,8 @@
 # @package _global_
-# The terms of the model were chosen on the tail of the training record.
+# The terms were chosen on the training record, with each eighth of it held out in turn.
 defaults:
   - override /model: tanks
   - override /data: cascaded_tanks
 
-fit: {draws: 4, refit: true}
+model: {losses: false, curved: true}
+fit: {draws: 8, refit: true}

@@ -19,21 +19,25 @@ class Tanks(RecurrentModel):
 
     Levels are in the sensor's volts, and time in seconds. The upper tank overflows at `brim`, and
     the share `caught` of that lands in the lower one. The sensor reads lower + offset, up to
-    `brim`.
+    `brim`. Without `losses` both are zero. A `curved` sensor adds curvature (lower - brim / 2)^2,
+    and the lower tank then overflows at a `lower_brim` of its own.
     """
 
-    def __init__(self, brim: float = 10.0) -> None:
+    def __init__(self, brim: float = 10.0, losses: bool = True, curved: bool = False) -> None:
         super().__init__(n_inputs=1, n_outputs=1, n_states=2)
-        self.brim = brim
+        self.brim, self.curved = brim, curved
         self.pump = Bounded(0.05, 0, 0.5)
         self.threshold = Bounded(0.0, -5, 5)
         self.drain = Bounded(0.05, 0, 0.2)
-        self.drain_loss = Bounded(0.0, -0.02, 0.02)
+        self.drain_loss = Bounded(0.0, -0.02, 0.02) if losses else 0.0
         self.coupling = Bounded(1.0, 0.2, 5)
         self.outlet = Bounded(0.05, 0, 0.2)
-        self.outlet_loss = Bounded(0.0, -0.02, 0.02)
+        self.outlet_loss = Bounded(0.0, -0.02, 0.02) if losses else 0.0
         self.caught = Bounded(0.5, 0, 2)
         self.offset = Bounded(0.0, -5, 5)
+        if curved:
+            self.curvature = Bounded(0.0, -1 / brim, 1 / brim)  # so that the reading never falls
+            self.lower_brim = Bounded(brim, 0.7 * brim, 1.4 * brim)
 
     def rates(self, levels: Tensor, u: Tensor) -> Tensor:
         upper, lower = levels.clamp(min=1e-6).split(1, -1)
@@ -46,8 +50,15 @@ class Tanks(RecurrentModel):
     def step(self, x: Tensor, u: Tensor) -> tuple[Tensor, Tensor]:
         upper, lower = runge_kutta(self.rates, x, u, self.dt).split(1, -1)
         spilled = (upper - self.brim).relu()
-        lower = torch.minimum(lower + self.caught * spilled, self.brim - self.offset)
-        return torch.cat([upper - spilled, lower], -1), x[..., 1:] + self.offset
+        full = self.lower_brim if self.curved else self.brim - self.offset
+        lower = torch.minimum(lower + self.caught * spilled, full)
+        return torch.cat([upper - spilled, lower], -1), self.reading(x[..., 1:])
+
+    def reading(self, lower: Tensor) -> Tensor:
+        if not self.curved:
+            return lower + self.offset
+        bent = lower + self.offset + self.curvature * (lower - self.brim / 2) ** 2
+        return bent.clamp(max=self.brim)
 
     def guess_state(self, u: Array, y: Array) -> Array:
         return np.full(2, np.nanmean(y[:5]))
