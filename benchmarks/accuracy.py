@@ -55,7 +55,7 @@ TASKS = {
     "silverbox": Task(
         "mV",
         1e3,
-        ["silverbox"],
+        ["silverbox", "silverbox_quintic"],
         {
             "jax-sysid": {"iterations": 1000, "order": 4, "hidden": 8},
             "SysIdentPy": {"lags": 14, "degree": 3, "terms": 40},
@@ -148,7 +148,7 @@ def main(arguments: Sequence[str]) -> int:
     parser = tables.options("accuracy", __doc__, TASKS)
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=METHODS)
     parser.add_argument("--seeds", type=int, default=5, help="of each experiment")
-    parser.add_argument("--auto-seeds", type=int, default=1, help="of model=auto")
+    parser.add_argument("--auto-seeds", type=int, default=5, help="of model=auto")
     parser.add_argument("--peers", type=Path, default=PEERS, help="the peers' environment")
     given = parser.parse_args(arguments)
     names = tables.chosen(given.rows, TASKS)

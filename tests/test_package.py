@@ -38,7 +38,7 @@ def test_configs_name_what_exists_and_hold_no_default():
         ("wiener_hammerstein", [0.29e-3]),
         ("cascaded_tanks", [0.35]),
         ("cascaded_tanks_physical", [0.35]),
-        ("emps", [0.015]),
+        ("emps", [4.6e-3]),
         ("emps_physical", [0.015]),
     ],
 )
