@@ -137,7 +137,7 @@ def frols(u: Array, y: Array, na: int, nb: int, degree: int, terms: int) -> Any:
 
     model = FROLS(
         ylag=max(na, 1),
-        xlag=nb,
+        xlag=nb if u.shape[1] == 1 else [[*range(1, nb + 1)]] * u.shape[1],
         model_type="NARMAX" if na else "NFIR",
         order_selection=False,
         n_terms=terms,
