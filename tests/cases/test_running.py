@@ -107,6 +107,26 @@ def test_a_noise_model_predicts_the_residual(kind, horizon):
     np.testing.assert_allclose(model.predict(u, 2 * u + w, horizon), expected, atol=1e-12)
 
 
+@pytest.mark.parametrize(
+    "model",
+    [
+        ti.models.Linear(1, 1, n_inputs=20),
+        ti.models.Hammerstein(1, 1, degree=2, n_inputs=20),
+        ti.models.Hysteresis(na=1, nb=1, plays=1, degree=1, n_inputs=20),
+        ti.models.StateSpace(1, nonlinearity="none", n_inputs=20),
+    ],
+    ids=lambda model: type(model).__name__,
+)
+def test_a_stretch_with_fewer_samples_than_channels_is_not_taken_for_transposed(model):
+    u = np.random.default_rng(0).standard_normal((600, 20))
+    y = lfilter([0, 1], [1, -0.5], u.sum(axis=1))
+    gapped = u.copy()
+    gapped[[200, 218]] = np.nan
+    fitted = ti.fit(model, ti.Data(gapped, y), warmup=5, steps=2).model
+    np.testing.assert_allclose(fitted.simulate(u[:10], y[:3])[3:, 0], y[3:10], atol=1e-3)
+    assert len(ti.Data(u, y)[:3]) == 3
+
+
 def test_shapes_never_broadcast_silently():
     u = np.random.default_rng(0).standard_normal(500)
     model = DoublingStep()

@@ -39,8 +39,8 @@ class Data:
         notes: Sequence[str] = (),
         preparation: Preparation | None = None,
     ) -> None:
-        self.u = as_signal(u, "u")
-        self.y = as_signal(y, "y")
+        self.u = as_signal(u, "u", inputs)
+        self.y = as_signal(y, "y", outputs)
         if len(self.u) != len(self.y):
             raise InputError(f"u has {len(self.u)} samples but y has {len(self.y)}")
         if not (isinstance(dt, int | float | np.number) and 0 < float(dt) < np.inf):
@@ -91,15 +91,18 @@ class Data:
         return [self] if spans == [(0, len(self))] else [self[a:b] for a, b in spans]
 
 
-def as_signal(values: Any, name: str) -> Array:
-    """A read-only float64 copy of shape (time, channel)."""
+def as_signal(values: Any, name: str, channels: Sequence[str] | None = None) -> Array:
+    """A read-only float64 copy of shape (time, channel).
+
+    An array that is wider than it is long counts as transposed, unless its `channels` are named.
+    """
     if hasattr(values, "detach"):
         values = values.detach().cpu()
     try:
         given = np.asarray(values)
         if given.dtype.kind in "cMm":
             raise TypeError(f"its type is {given.dtype}")
-        _require_shape(given.shape, name)
+        _require_shape(given.shape, name, 0 if channels is None else len(channels))
         signal = np.array(given, dtype=np.float64, order="C")
     except InputError:
         raise
@@ -114,8 +117,8 @@ def as_signal(values: Any, name: str) -> Array:
     return signal
 
 
-def _require_shape(shape: tuple[int, ...], name: str) -> None:
-    if len(shape) not in (1, 2) or shape[-1] > max(shape[0], 16):
+def _require_shape(shape: tuple[int, ...], name: str, named: int) -> None:
+    if len(shape) not in (1, 2) or shape[-1] > max(shape[0], named, 16):
         raise InputError(
             f"{name} has shape {shape}, but time comes first: (time,) or (time, channel)"
         )

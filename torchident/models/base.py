@@ -313,7 +313,7 @@ class RecurrentModel(Model):
 def _channels(values: Any, name: str, channels: tuple[str, ...]) -> Array:
     if set(channels) <= set(getattr(values, "columns", ())):
         values = values[list(channels)]
-    signal = as_signal(values, name)
+    signal = as_signal(values, name, channels)
     if signal.shape[1] != len(channels):
         raise InputError(
             f"{name} has shape {np.shape(values)}, but the model takes (time, {len(channels)})"

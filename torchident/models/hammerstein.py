@@ -56,7 +56,7 @@ def input_map_starts(
 ) -> Iterator[TransferFunctions]:
     """Set the map and yield a filter to follow it, for each of a few starts."""
     static.cover(np.concatenate([record.u for record in records]))
-    parts = [Data(u, y) for u, y in excerpts(as_stretches(records))]
+    parts = [records[0].replace(u=u, y=y) for u, y in excerpts(as_stretches(records))]
     features = [static.features(part.u) for part in parts]
     weights = best_combination(features, block, parts)
     static.set_weights(weights)
@@ -74,8 +74,9 @@ def best_combination(
     """
     bases = [_whitening(column) for column in np.concatenate(features).swapaxes(0, 1)]
     counts = [basis.shape[1] for basis in bases]
+    names = [f"f{i}" for i in range(sum(counts))]
     expanded = [
-        r.replace(u=np.hstack([f[:, j] @ basis for j, basis in enumerate(bases)]), inputs=None)
+        r.replace(u=np.hstack([f[:, j] @ basis for j, basis in enumerate(bases)]), inputs=names)
         for r, f in zip(records, features, strict=True)
     ]
     poles = linear_starts(block, records)[0].a

@@ -62,7 +62,7 @@ class Hysteresis(BlockModel):
         """Given the gaps, the plays are inputs like any other. Their shares come from a regression
         beside the map's basis, or else they are a backlash, or none. The rest is a Hammerstein
         model behind them."""
-        parts = [Data(u, y) for u, y in excerpts(as_stretches(records))]
+        parts = [records[0].replace(u=u, y=y) for u, y in excerpts(as_stretches(records))]
         for widest, share in _GUESSES:
             self.play.spread(widest)
             assign(

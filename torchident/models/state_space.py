@@ -103,7 +103,8 @@ class StateSpace(RecurrentModel):
         return self.parts.parameters()
 
     def starts(self, records: Sequence[Data], rng: np.random.Generator) -> Iterator[Self]:
-        delayed = [Data(u, y) for u, y in aligned(as_stretches(records), self.waits)]
+        stretches = aligned(as_stretches(records), self.waits)
+        delayed = [records[0].replace(u=u, y=y) for u, y in stretches]
         systems = state_space_starts(delayed, self.na, feedthrough=self.feedthrough)
         if self.limits is not None:
             assign(self.limits, sensor_limits(np.concatenate([record.y for record in records])))
