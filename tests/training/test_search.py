@@ -9,8 +9,10 @@ from torchident.cli import main
 from torchident.data import plants
 from torchident.estimate.saturation import sensor_limits
 from torchident.layers.base import assign
-from torchident.training import searching, structures
+from torchident.models.calibration import Calibration
+from torchident.training import affordability, searching, structures
 from torchident.training.leaderboard import Entry, ranked
+from torchident.training.race import Effort, draw_starts
 from torchident.training.structures import LADDERS, Hints, Structure
 
 
@@ -75,6 +77,47 @@ def test_every_family_enters_with_several_channels_and_missing_outputs(monkeypat
 def test_a_spent_budget_still_gives_a_model():
     result = ti.search(plants.linear(samples=500).train, budget=0.1)
     assert min(score.fit for score in result.scores) > 85
+
+
+def test_a_refit_that_is_too_late_is_left_out_and_not_claimed():
+    data = plants.wiener(samples=500).train
+    for model, more in [(ti.models.Wiener(), {}), (ti.models.RNN(hidden=2), {"average": 2})]:
+        plain = ti.fit(model, data, "lm", steps=2, **more)
+        late = ti.fit(model, data, "lm", steps=2, refit=True, deadline=0.0, **more)
+        assert late.scores == plain.scores
+        assert not any("refitted" in note for note in late.notes)
+
+
+def test_past_the_deadline_one_start_is_drawn():
+    records, model = plants.hammerstein(samples=500).train, ti.models.HammersteinWiener()
+    model.calibration = Calibration.of(records, scaled=True)
+    scaled, rng = [model.calibration.scale(r) for r in records], np.random.default_rng(0)
+    assert len(draw_starts(model, scaled, 1, rng)) > 1
+    assert len(draw_starts(model, scaled, 1, rng, Effort(deadline=0.0))) == 1
+
+
+@pytest.mark.usefixtures("block_families")
+def test_a_model_too_large_for_all_the_data_is_trained_on_an_excerpt(monkeypatch):
+    monkeypatch.setattr(affordability, "_MOST_WORK", 3e4)
+    u, noise = np.random.default_rng(0).standard_normal((2, 4000))
+    y = lfilter([0, 0.4, 0.3], [1, -1.1, 0.6], u) + 0.05 * noise
+    result = ti.search(ti.Data(u, y), budget=600)
+    assert result.scores[-1].rmse == pytest.approx(0.05, rel=0.1)
+    assert not any("refitted" in note for note in result.notes)
+
+
+def test_a_polynomial_is_refused_for_its_candidates_and_not_only_its_size():
+    lags = {"na": 4, "nb": 7, "degree": 3}
+    assert affordability.affordable(ti.models.NARX(**lags), 40_000, wide=False)
+    wide = ti.models.NARX(**lags, n_inputs=4, n_outputs=4)
+    assert not affordability.affordable(wide, 40_000, wide=True)
+    assert affordability.affordable(wide, 1000, wide=True)
+
+
+def test_with_many_channels_a_network_has_a_state_for_each_output():
+    opened = structures.openings(Hints(order=2, delays=(1, 1, 1), n_outputs=5, saturates=False))
+    assert {structure.family for structure in opened} == set(LADDERS)
+    assert min(s.options["na"] for s in opened if s.family is ti.models.StateSpace) >= 5
 
 
 def test_every_rung_builds_a_model():

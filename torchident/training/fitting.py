@@ -52,6 +52,7 @@ def fit(
     trainer: Mapping[str, Any] | None = None,
     leaderboard: Sequence[dict[str, Any]] = (),
     began: float | None = None,
+    deadline: float = math.inf,
     **options: Any,
 ) -> Result:
     """Train a copy of `model` on one record or several.
@@ -66,8 +67,8 @@ def fit(
         truth: true coefficients, which only reports compare with.
         callbacks: Lightning callbacks of your own.
         trainer: arguments of Lightning's Trainer, such as `accelerator` and `devices`.
-        leaderboard, began: from a search that chose the model, its candidates and its
-            `time.perf_counter()` at the start.
+        leaderboard, began, deadline: from a search that chose the model, its candidates, its
+            `time.perf_counter()` at the start, and the one at which the refit is to stop.
         options: those of `Settings`, and those of the algorithm.
     """
     began = time.perf_counter() if began is None else began
@@ -127,7 +128,7 @@ def fit(
             notes.append(f"it was fitted to predict; one step ahead on validation data: {fits}")
         if settings.refit and held:
             whole = split(given, None, 0).train + ([] if isinstance(validation, Real) else held)
-            if refitted := refit(objective, theta, _scaled(objective.model, whole)):
+            if refitted := refit(objective, theta, _scaled(objective.model, whole), deadline):
                 (objective, theta), splits["train"] = refitted, whole
                 calibrate(objective, theta)
                 notes.append(

@@ -8,7 +8,6 @@ from torchident.models import NARX, PWA, FractionalHammerstein, HammersteinWiene
 from torchident.training.structures import Move, Structure
 
 _FAIRNESS = 0.6  # a family with k times the error gets k ** (-1 / this) times the work
-_FIRST_OPENINGS = 11
 _THRIFT = 0.04  # power of the size
 _HOPE = 0.9  # the factor on the error that a move promises before it has been tried
 _BEST_CASE, _WORST_CASE = 0.7, 1.5
@@ -46,7 +45,7 @@ class Frontier:
     def choose(self, count: int) -> list[Structure]:
         """The likeliest openings first. The rest share their batches with neighbours, because on a
         long record they alone would take most of the time."""
-        taken = count // 2 if self.errors else _FIRST_OPENINGS
+        taken = count // 2 if self.errors else count
         opened, self.openings = self.openings[:taken], self.openings[taken:]
         return self._neighbours(count - len(opened)) + opened
 

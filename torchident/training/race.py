@@ -2,6 +2,7 @@
 
 import copy
 import math
+import time
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -57,7 +58,10 @@ def draw_starts(
         fresh = copy.deepcopy(model)
         if draw and type(model).starts is Model.starts:
             fresh.redraw(rng)
-        starts += [copy.deepcopy(start) for start in fresh.starts(records, rng)]
+        for start in fresh.starts(records, rng):
+            starts.append(copy.deepcopy(start))
+            if time.perf_counter() > effort.deadline:
+                return starts
     if not starts:
         raise InputError(f"{type(model).__name__}.starts yielded no start")
     return starts
@@ -118,7 +122,7 @@ class Race:
             size = max(count_trained(model) + model.n_states, 1)
             most = max(int(_MOST_WORK / size**2), 8 * size) // model.n_outputs + 500
             self.part, held = (
-                _excerpt(each, effort.samples, most) for each in (records, validation)
+                excerpt(each, effort.samples, most) for each in (records, validation)
             )
         self.validator = Validator(held, settings.warmup)
 
@@ -192,7 +196,7 @@ class Race:
         return self.runner(model, weight)
 
 
-def _excerpt(records: Sequence[Data], samples: int, most: int) -> Sequence[Data]:
+def excerpt(records: Sequence[Data], samples: int, most: int) -> Sequence[Data]:
     """A few long pieces, spread over the records: more samples, where the outputs are slow."""
     if (total := sum(map(len, records))) <= 1.5 * min(samples, most):
         return records

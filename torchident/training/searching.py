@@ -21,9 +21,9 @@ from torchident.models.base import Model
 from torchident.models.calibration import Calibration
 from torchident.models.ensemble import Ensemble
 from torchident.models.linear import Linear
-from torchident.models.loops import count_trained
 from torchident.scan.threads import all_of, cores, serial_libraries
 from torchident.training import refitting
+from torchident.training.affordability import affordable, training_samples
 from torchident.training.algorithms import resolve
 from torchident.training.fitting import fit
 from torchident.training.frontier import Frontier
@@ -35,7 +35,7 @@ from torchident.training.leaderboard import (
     resolution,
     worth_averaging,
 )
-from torchident.training.race import Effort, Race, draw_starts
+from torchident.training.race import Effort, Race, draw_starts, excerpt
 from torchident.training.result import Result
 from torchident.training.resuming import resumable
 from torchident.training.runner import Runner
@@ -47,12 +47,13 @@ from torchident.training.trainer import Engine
 _FINISHING = 0.97  # the share of the budget by which the leaders are to be trained and refitted
 _RESERVED = 0.08, 0.3  # the least and the most of it that exploring leaves for that
 _LEADERS, _FURTHER = 8, 60  # and how many it allows for, with how many iterations each
-_BATCH = 8  # structures that are tried between two looks at the ranking
+_LEAST_REFIT = 1.0  # seconds
+_LONGEST_TRIAL = 1 / 7, 5.0  # of the budget, or seconds: for its starts, and again for its race
+# Structures that are tried before the first look at the ranking, and between two looks.
+_BATCHES, _WIDE_BATCHES = (11, 8), (6, 4)
 _STALE = 6  # batches in a row without progress, which end the exploring
 _PASSED_ON = ("refit", "test", "truth", "folder", "resume", "callbacks", "trainer")
 _TRIAL = Effort(samples=6000, iterations=12, finalists=3)
-_MOST_WORK = 4e9  # multiplications in one J'J
-_LONGEST_WHOLE = 20_000  # samples, for a family that cannot train on excerpts
 
 
 @resumable
@@ -80,9 +81,10 @@ def search(
         contest = _Contest(as_records(data), validation, warmup, require_count("seed", seed))
         contest.explore(began + _FINISHING * budget, budget)
         entries, weight = contest.finish(began + _FINISHING * budget)
+    saw_all = training_samples(entries[0].model, contest.samples) == contest.samples
     options: dict[str, Any] = {
         "focus": "simulation",
-        "refit": isinstance(validation, Real),
+        "refit": isinstance(validation, Real) and saw_all,
         "steps": 0,
         "regularization": weight,
     }
@@ -95,6 +97,7 @@ def search(
         warmup=warmup,
         leaderboard=[entry.row() for entry in entries],
         began=began,
+        deadline=max(began + budget, time.perf_counter() + _LEAST_REFIT),
         **options | passed_to_fit,
     )
 
@@ -124,11 +127,13 @@ class _Contest:
 
     def explore(self, end: float, budget: float) -> None:
         frontier, record, stale = Frontier(openings(self.hints)), math.inf, 0
-        while (stale < _STALE or frontier.openings) and (batch := frontier.choose(_BATCH)):
+        longest = max(_LONGEST_TRIAL[0] * budget, _LONGEST_TRIAL[1])
+        count, later = _WIDE_BATCHES if self.hints.wide else _BATCHES
+        while (stale < _STALE or frontier.openings) and (batch := frontier.choose(count)):
+            count = later
             deadline = end - budget * float(np.clip(self._needed() / budget, *_RESERVED))
-            jobs = [
-                partial(self._try, s, deadline, len(self.trials) + i) for i, s in enumerate(batch)
-            ]
+            attempt = partial(self._try, deadline=deadline, seconds=longest)
+            jobs = [partial(attempt, s, len(self.trials) + i) for i, s in enumerate(batch)]
             for structure, trial in zip(batch, all_of(jobs), strict=True):
                 result = (trial.entry.error, trial.entry.size) if trial else (math.inf, 0)
                 frontier.report(structure, *result)
@@ -146,29 +151,27 @@ class _Contest:
         near = [t for t in self.trials if t.entry.error < 3 * self.trials[0].entry.error]
         return _FURTHER * sum(map(self._pace, near[:_LEADERS])) / min(cores(), len(near) or 1)
 
-    def _try(self, structure: Structure, deadline: float, number: int) -> _Trial | None:
+    def _try(
+        self, structure: Structure, number: int, deadline: float, seconds: float
+    ) -> _Trial | None:
         if number and time.perf_counter() > deadline:
             return None
         rng = np.random.default_rng([self.seed, *structure.places])
+
+        def effort() -> Effort:
+            return _TRIAL._replace(deadline=min(deadline, time.perf_counter() + seconds))
+
         try:
             model = structure.build()
             model.calibration = copy.copy(self.calibration)
-            if number and not self._affordable(count_trained(model), model.long_memory):
+            if number and not affordable(model, self.samples, self.hints.wide):
                 return None
-            race = self._race(model, _TRIAL._replace(deadline=deadline))
-            starts = draw_starts(model, race.records, 1, rng, race.effort)
-            (runner,) = race.run(starts, model.regularization)
+            train = self.scaled[model.long_memory][0]
+            starts = draw_starts(model, train, 1, rng, effort())
+            (runner,) = self._race(model, train, effort()).run(starts, model.regularization)
         except (InputError, DivergenceError, np.linalg.LinAlgError):  # this data does not suit it
             return None
         return self._scored(structure, runner.advance(2 * _TRIAL.iterations))
-
-    def _affordable(self, size: int, long_memory: bool) -> bool:
-        values = self.samples * self.hints.n_outputs
-        if long_memory:
-            return self.samples * len(self.hints.delays) * self.hints.n_outputs <= _LONGEST_WHOLE
-        return (
-            size < values / 2 and min(values, 24_000 * self.hints.n_outputs) * size**2 < _MOST_WORK
-        )
 
     def _scored(self, structure: Structure, runner: Runner) -> _Trial | None:
         model = copy.deepcopy(runner.kept_model())
@@ -203,7 +206,7 @@ class _Contest:
         return [order[0], *ranked([mean, *order[1:]])], weights[order[0]]
 
     def _train_on(self, leaders: list[_Trial], deadline: float) -> list[Entry]:
-        """As many as there is time for, with their refit still to come, on the whole records."""
+        """As many as there is time for, with their refit still to come."""
         refits = np.cumsum([self._pace(trial) for trial in leaders]) * refitting.ITERATIONS
         spare = (deadline - time.perf_counter()) * cores()
         count = max(1, int(np.searchsorted(2.5 * refits, spare)))
@@ -213,19 +216,22 @@ class _Contest:
         return [trial.entry for trial in finished]
 
     def _pace(self, trial: _Trial) -> float:
-        """Seconds for an iteration on the whole records."""
-        return trial.runner.pace * self.samples / sum(map(len, trial.runner.objective.records))
+        """Seconds for an iteration of its training on."""
+        samples = training_samples(trial.entry.model, self.samples)
+        return trial.runner.pace * samples / sum(map(len, trial.runner.objective.records))
 
     def _finished(self, trial: _Trial, seconds: float) -> _Trial:
         model = trial.entry.model
-        race = self._race(model, Effort(deadline=time.perf_counter() + seconds))
+        samples = training_samples(model, self.samples)
+        train = excerpt(self.scaled[model.long_memory][0], samples, samples)
+        race = self._race(model, train, Effort(deadline=time.perf_counter() + seconds))
         longer = self._scored(
             trial.structure, race.finish(trial.runner, 200, model.regularization == "auto")
         )
         return longer if longer and longer.entry.error <= trial.entry.error * NEAR else trial
 
-    def _race(self, model: Model, effort: Effort) -> Race:
-        train, held = self.scaled[model.long_memory]
+    def _race(self, model: Model, train: Sequence[Data], effort: Effort) -> Race:
+        held = self.scaled[model.long_memory][1]
         return Race(train, held, replace(self.settings, focus=model.focus), model, effort)
 
     def _scaled(self, records: list[Data]) -> list[Data]:

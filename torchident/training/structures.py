@@ -15,6 +15,7 @@ _SHIFTS = ("zero", "one", "half", -2, -1, 0, 1, 2, 4)
 _FILTER: dict[str, Sequence[Any]] = {"order": _ORDERS, "spare": (0, 1, 3, 8), "shift": _SHIFTS}
 _CURVES = ("spring", "damper", "drive")
 _DRAWS = tuple(range(12))
+_Opening = tuple[type[Model], dict[str, Any]]
 
 # A search moves one rung at a time on one of a family's ladders. `order` sets na and nb, `spare`
 # adds taps, `shift` moves the estimated delay, `draw` only changes the random start, and a rung
@@ -73,6 +74,11 @@ class Hints:
     delays: tuple[int, ...]
     n_outputs: int
     saturates: bool
+
+    @property
+    def wide(self) -> bool:
+        """So many channels that a search has time for only a dozen or two structures."""
+        return len(self.delays) * self.n_outputs >= 4
 
 
 class Move(NamedTuple):
@@ -167,7 +173,7 @@ def openings(hints: Hints) -> list[Structure]:
     network = {"hidden": 12, "part": part[3], "linear_output": True}
     polynomial = {"part": part[1], "linear_output": True, "linear_input": True}
     mass = {"spring": 3, "drive": 2, "friction": True}
-    wanted: list[tuple[type[Model], dict[str, Any]]] = [
+    wanted: list[_Opening] = [
         (models.Linear, {"order": hints.order}),
         (models.Wiener, {"order": n, "map": cubic}),
         (models.Hammerstein, {"order": n, "map": cubic}),
@@ -192,4 +198,26 @@ def openings(hints: Hints) -> list[Structure]:
         (models.StateSpace, polynomial | {"na": 3, "linear_input": False}),
         (models.FractionalHammerstein, {"order": 2, "degree": 3}),
     ]
+    if hints.wide:
+        wanted = _for_many_channels(wanted, hints.n_outputs, states, n)
     return [Structure.near(family, hints, **rungs) for family, rungs in wanted]
+
+
+def _for_many_channels(usual: list[_Opening], outputs: int, states: int, n: int) -> list[_Opening]:
+    """Models whose channels share their states come early: the others grow with every pair of an
+    input and an output. Those with fewer states than outputs are left out."""
+    part = LADDERS[models.StateSpace]["part"]
+    first: list[_Opening] = [
+        usual[0],
+        (models.StateSpace, {"na": states, "hidden": 8, "part": part[2], "linear_output": True}),
+        (models.StateSpace, {"na": states + 2, "hidden": 8, "part": part[3]}),
+        (models.Hammerstein, {"order": n, "map": _MAPS[1]}),
+        (models.NARX, {"order": 2, "degree": 2, "max_terms": 48 / outputs}),
+        (models.GRU, {"hidden": max(states + 2, 5)}),
+        (models.HammersteinWiener, {"order": min(n, 3), "map": _SPLINES[0]}),
+    ]
+    return first + [
+        (family, rungs)
+        for family, rungs in usual
+        if family not in {family for family, _ in first} or rungs.get("na", 0) >= outputs
+    ]
