@@ -51,12 +51,16 @@ class Hammerstein(BlockModel):
             yield self
 
 
+def excerpted(records: Sequence[Data]) -> list[Data]:
+    return [records[0].replace(u=u, y=y) for u, y in excerpts(as_stretches(records))]
+
+
 def input_map_starts(
     static: StaticMap, block: LinearFilter, records: Sequence[Data]
 ) -> Iterator[TransferFunctions]:
     """Set the map and yield a filter to follow it, for each of a few starts."""
     static.cover(np.concatenate([record.u for record in records]))
-    parts = [records[0].replace(u=u, y=y) for u, y in excerpts(as_stretches(records))]
+    parts = excerpted(records)
     features = [static.features(part.u) for part in parts]
     weights = best_combination(features, block, parts)
     static.set_weights(weights)

@@ -8,13 +8,12 @@ from torch import Tensor
 
 from torchident.arrays import Array
 from torchident.data.record import Data
-from torchident.estimate.stretches import as_stretches, excerpts
 from torchident.layers.base import assign
 from torchident.layers.linear_filter import LinearFilter
 from torchident.layers.play import Play
 from torchident.layers.static_maps import StaticMap, static_map
 from torchident.models.block import BlockModel, set_filter
-from torchident.models.hammerstein import best_combination, input_map_starts
+from torchident.models.hammerstein import best_combination, excerpted, input_map_starts
 
 # The widest gap, in standard deviations of the input, and the sum of the shares.
 _GUESSES = ((0.3, None), (1.2, None), (0.15, 1.0), (0.6, 0.0))
@@ -62,7 +61,7 @@ class Hysteresis(BlockModel):
         """Given the gaps, the plays are inputs like any other. Their shares come from a regression
         beside the map's basis, or else they are a backlash, or none. The rest is a Hammerstein
         model behind them."""
-        parts = [records[0].replace(u=u, y=y) for u, y in excerpts(as_stretches(records))]
+        parts = excerpted(records)
         for widest, share in _GUESSES:
             self.play.spread(widest)
             assign(

@@ -18,7 +18,7 @@ from torchident.layers.text import at_lag, linear_combination
 from torchident.models.lagged import LaggedModel
 from torchident.scan.threads import all_of
 
-_ROWS = 30_000  # that choose the terms
+SELECTING_ROWS = 30_000  # that choose the terms
 
 
 class PolynomialModel(LaggedModel):
@@ -37,7 +37,7 @@ class PolynomialModel(LaggedModel):
 
     def fit_terms(self, terms: np.ndarray, phi: Array, y: Array) -> Self:
         """Take these terms, with the weights that predict one step best."""
-        stride = max(1, len(phi) // max(_ROWS, 10 * len(terms)))
+        stride = max(1, len(phi) // max(SELECTING_ROWS, 10 * len(terms)))
         weights = np.linalg.lstsq(evaluate_terms(phi[::stride], terms), y[::stride], rcond=1e-12)[0]
         self.polynomial.set_terms(terms, weights.T)
         return self
@@ -94,7 +94,7 @@ class NARX(PolynomialModel):
 
     def starts(self, records: Sequence[Data], rng: np.random.Generator) -> Iterator[Self]:
         phi, y = self.regression(records)
-        phi, y = (rows[:: max(1, len(y) // _ROWS)] for rows in (phi, y))
+        phi, y = (rows[:: max(1, len(y) // SELECTING_ROWS)] for rows in (phi, y))
         candidates, most = self.candidates(), min(self.max_terms, max(len(y) // 4, 1))
         yield self.fit_selected(phi, y, most)
 

@@ -11,9 +11,8 @@ from torchident.arrays import Array
 from torchident.data.record import Data
 from torchident.errors import InputError, require_count
 from torchident.estimate.terms import Indices, gram
-from torchident.models.narx import PolynomialModel
+from torchident.models.narx import SELECTING_ROWS, PolynomialModel
 
-_ROWS = 30_000  # that choose the terms, and that are held at once
 _KERNEL_ENTRIES = 10**8
 
 
@@ -56,7 +55,7 @@ class Volterra(PolynomialModel):
             self.polynomial.set_terms(terms, weights.T)
             yield self
             return
-        share = _ROWS / sum(map(len, records))
+        share = SELECTING_ROWS / sum(map(len, records))
         phi, y = zip(*(_sample(rng, share, *part) for part in self._chunks(records)), strict=True)
         yield self.fit_selected(np.concatenate(phi), np.concatenate(y), self.max_terms)
 
@@ -106,9 +105,9 @@ class Volterra(PolynomialModel):
     def _chunks(self, records: Sequence[Data]) -> Iterator[tuple[Array, Array]]:
         """`regression`, a stretch at a time."""
         pieces = [
-            record[start - self.transient : start + _ROWS]
+            record[start - self.transient : start + SELECTING_ROWS]
             for record in records
-            for start in range(self.transient, len(record), _ROWS)
+            for start in range(self.transient, len(record), SELECTING_ROWS)
         ]
         usable = [p for p in pieces if not np.isnan(p.y[self.transient :]).any(axis=1).all()]
         for part in [[piece] for piece in usable] or [list(records)]:  # which is then refused

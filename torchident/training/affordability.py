@@ -7,12 +7,12 @@ from torchident.models import NARX, Volterra
 from torchident.models.base import Model
 from torchident.models.ensemble import Ensemble
 from torchident.models.loops import count_trained
+from torchident.models.narx import SELECTING_ROWS
 
 _MOST_WORK = 1e10  # multiplications in one J'J
 _LITTLE_WORK = 4e9  # for which any number of parameters is allowed
 _MOST_PARAMETERS, _MOST_WHEN_WIDE = 400, 800
 _MOST_SELECTING = 2e10  # multiplications that choose a polynomial's terms
-_SELECTING_ROWS = 30_000
 _LONGEST_WHOLE = 20_000  # samples, for a family that cannot train on excerpts
 
 
@@ -22,7 +22,7 @@ def affordable(model: Model, samples: int, wide: bool) -> bool:
         return values * model.n_inputs <= _LONGEST_WHOLE
     if isinstance(model, NARX | Volterra) and model.max_terms:
         candidates = math.comb(model.n_regressors + model.degree, model.degree)
-        rows = min(samples, _SELECTING_ROWS) * model.n_outputs
+        rows = min(samples, SELECTING_ROWS) * model.n_outputs
         if candidates * model.max_terms * rows > _MOST_SELECTING:
             return False
     most = _MOST_WHEN_WIDE if wide else _MOST_PARAMETERS

@@ -48,7 +48,8 @@ _FINISHING = 0.97  # the share of the budget by which the leaders are to be trai
 _RESERVED = 0.08, 0.3  # the least and the most of it that exploring leaves for that
 _LEADERS, _FURTHER = 8, 60  # and how many it allows for, with how many iterations each
 _LEAST_REFIT = 1.0  # seconds
-_LONGEST_TRIAL = 1 / 7, 5.0  # of the budget, or seconds: for its starts, and again for its race
+_TRIAL_SHARE = 1 / 7  # of the budget, at most: for a trial's starts, and again for its race
+_TRIAL_SECONDS = 5.0  # that it may take however small the budget
 # Structures that are tried before the first look at the ranking, and between two looks.
 _BATCHES, _WIDE_BATCHES = (11, 8), (6, 4)
 _STALE = 6  # batches in a row without progress, which end the exploring
@@ -70,8 +71,8 @@ def search(
 
     Each family is tried once. The search then tries the neighbours of the best structures, trains
     the leaders on, and averages those that the validation data cannot tell apart, if that helps.
-    With a fraction for `validation`, the winner is refitted on all the data, unless `refit=False`.
-    The result is that of `fit`, with a `leaderboard`.
+    With a fraction for `validation`, the winner is refitted on all the data if time allows, unless
+    `refit=False`. The result is that of `fit`, with a `leaderboard`.
     """
     began = time.perf_counter()
     require_number("budget", budget, 0.1)
@@ -127,7 +128,7 @@ class _Contest:
 
     def explore(self, end: float, budget: float) -> None:
         frontier, record, stale = Frontier(openings(self.hints)), math.inf, 0
-        longest = max(_LONGEST_TRIAL[0] * budget, _LONGEST_TRIAL[1])
+        longest = max(_TRIAL_SHARE * budget, _TRIAL_SECONDS)
         count, later = _WIDE_BATCHES if self.hints.wide else _BATCHES
         while (stale < _STALE or frontier.openings) and (batch := frontier.choose(count)):
             count = later
